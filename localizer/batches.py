@@ -1,0 +1,60 @@
+"""From labeled videos to a training batch: random crops, padding and targets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from localizer.points import assign_targets, pyramid_points
+
+_SHORTEST_CROP = 0.9
+_CROP_TRIALS = 200
+
+
+class Example(NamedTuple):
+    features: np.ndarray  # (T, D)
+    segments: np.ndarray  # (N, 2) on the snippet grid
+
+
+class Batch(NamedTuple):
+    features: Tensor  # (B, T, D)
+    valid: Tensor  # (B, T)
+    positive: Tensor  # (B, P)
+    offsets: Tensor  # (B, P, 2)
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+
+def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
+    """A crop that holds a segment if one can be found. A segment stays if half of it is inside."""
+    features, segments = example
+    length = max_snippets
+    if len(features) <= max_snippets:
+        length = int(rng.integers(round(_SHORTEST_CROP * len(features)), len(features) + 1))
+    starts = rng.integers(0, len(features) - length + 1, size=_CROP_TRIALS)
+    clipped = (segments - starts[:, None, None]).clip(0, length)  # (trials, N, 2)
+    inside = np.diff(clipped)[..., 0]
+    stays = (inside > 0) & (inside >= np.diff(segments)[:, 0] / 2)
+    trial = stays.any(axis=1).argmax()
+    return Example(features[starts[trial] : starts[trial] + length], clipped[trial, stays[trial]])
+
+
+def collate(examples: Sequence[Example], levels: int) -> Batch:
+    """Pad to the longest example and assign the targets."""
+    lengths = np.array([len(example.features) for example in examples])
+    longest = int(lengths.max())
+    features = np.zeros((len(examples), longest, examples[0].features.shape[1]), np.float32)
+    for row, example in zip(features, examples, strict=True):
+        row[: len(example.features)] = example.features
+    points = pyramid_points(longest, levels)
+    targets = [assign_targets(points, example.segments) for example in examples]
+    positive = np.stack([target.positive for target in targets])
+    return Batch(
+        features=torch.from_numpy(features),
+        valid=torch.from_numpy(np.arange(longest) < lengths[:, None]),
+        positive=torch.from_numpy(positive & (points.positions < lengths[:, None])),
+        offsets=torch.from_numpy(np.stack([target.offsets for target in targets])),
+    )

@@ -1,0 +1,82 @@
+"""The class-agnostic localizer: ActionFormer (Zhang et al., ECCV 2022) with one class."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from localizer.layers import ConvStack, TemporalConv, TransformerBlock
+from localizer.settings import Architecture
+
+_ACTION_PRIOR = 0.01
+
+
+class Predictions(NamedTuple):
+    """One entry per point of the pyramid, level 0 first."""
+
+    logits: Tensor  # (B, P)
+    offsets: Tensor  # (B, P, 2) to the start and the end, in strides of the point's level
+    valid: Tensor  # (B, P)
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__()
+        self.trunk = ConvStack(width, width)
+        self.output = TemporalConv(width, outputs, bias=True)
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        x = self.trunk(x, valid)
+        # In bfloat16, scores would tie and boundaries would be rounded to 3 digits.
+        with torch.autocast(x.device.type, enabled=False):
+            return self.output(x.float())
+
+
+class Localizer(nn.Module):
+    def __init__(self, input_dimension: int, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        width, levels = architecture.width, architecture.levels
+        shape = (width, architecture.heads, architecture.attention_window)
+        self.embedding = ConvStack(input_dimension, width)
+        self.stem = nn.ModuleList(
+            TransformerBlock(*shape, stride=1) for _ in range(architecture.stem_blocks)
+        )
+        self.branch = nn.ModuleList(TransformerBlock(*shape, stride=2) for _ in range(levels - 1))
+        self.level_norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(levels))
+        self.actionness_head = Head(width, 1)
+        self.offset_head = Head(width, 2)
+        self.offset_scales = nn.Parameter(torch.ones(levels))
+
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Conv1d) and module.bias is not None:
+                nn.init.zeros_(module.bias)
+        prior_logit = math.log(_ACTION_PRIOR / (1 - _ACTION_PRIOR))
+        nn.init.constant_(self.get_parameter("actionness_head.output.bias"), prior_logit)
+
+    def pyramid(self, features: Tensor, valid: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each level's normalized features and mask, from `(B, T, D)` and `(B, T)`."""
+        x = self.embedding(features, valid).float()
+        for block in self.stem:
+            x, valid = block(x, valid)
+        levels = [(x, valid)]
+        for block in self.branch:
+            levels.append(block(*levels[-1]))
+        return [(norm(x), mask) for norm, (x, mask) in zip(self.level_norms, levels, strict=True)]
+
+    def forward(self, features: Tensor, valid: Tensor) -> Predictions:
+        levels = self.pyramid(features, valid)
+        # The heads are shared, so they run once over all levels, kept apart by a padded position.
+        x = torch.cat([F.pad(x, (0, 0, 0, 1)) for x, _ in levels], dim=1)
+        valid = torch.cat([F.pad(mask, (0, 1)) for _, mask in levels], dim=1)
+        sizes = [mask.shape[1] + 1 for _, mask in levels]
+        logits = self.actionness_head(x, valid)[..., 0].split(sizes, dim=1)
+        offsets = self.offset_head(x, valid).split(sizes, dim=1)
+        scaled = [level * scale for level, scale in zip(offsets, self.offset_scales, strict=True)]
+        return Predictions(
+            logits=torch.cat([level[:, :-1] for level in logits], dim=1),
+            offsets=F.relu(torch.cat([level[:, :-1] for level in scaled], dim=1)),
+            valid=torch.cat([mask for _, mask in levels], dim=1),
+        )

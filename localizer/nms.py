@@ -1,0 +1,60 @@
+"""Gaussian Soft-NMS and segment voting."""
+
+import numpy as np
+
+from localizer.segments import Proposals, tiou
+
+MIN_SCORE = 0.001
+_SIGMA = 0.5
+_VOTING_TIOU = 0.7
+
+
+class _Timeline:
+    """Candidates in order of their start, so that a segment's neighbours are a slice."""
+
+    def __init__(self, candidates: Proposals) -> None:
+        self.order = np.lexsort(candidates.segments.T[::-1])
+        self.segments = np.asfortranarray(candidates.segments[self.order], dtype=np.float64)
+        self.scores = candidates.scores[self.order].astype(np.float64)
+        self._latest_end = np.maximum.accumulate(self.segments[:, 1])
+
+    def around(self, segment: np.ndarray) -> tuple[slice, np.ndarray]:
+        """A slice that holds every candidate overlapping the segment, and their tIoU with it."""
+        near = slice(
+            self._latest_end.searchsorted(segment[0]), self.segments[:, 0].searchsorted(segment[1])
+        )
+        return near, tiou(segment, self.segments[near])
+
+
+def soft_nms(
+    candidates: Proposals, limit: int, classes: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of up to `limit` kept candidates, best first, and their decayed scores.
+
+    With a class index per candidate, a candidate suppresses only those of its own class.
+    """
+    timeline = _Timeline(candidates)
+    remaining = timeline.scores
+    classes = np.zeros(len(candidates), int) if classes is None else classes[timeline.order]
+    kept, scores = [], []
+    for _ in range(min(limit, len(candidates))):
+        best = remaining.argmax()
+        if remaining[best] < MIN_SCORE:
+            break
+        kept.append(best)
+        scores.append(remaining[best])
+        near, overlap = timeline.around(timeline.segments[best])
+        remaining[near] *= np.exp(-(overlap**2) * (classes[near] == classes[best]) / _SIGMA)
+        remaining[best] = 0
+    return timeline.order[np.array(kept, dtype=int)], np.array(scores)
+
+
+def vote(segments: np.ndarray, candidates: Proposals) -> np.ndarray:
+    """Move each segment, itself a candidate, to the weighted mean of those that agree with it."""
+    timeline = _Timeline(candidates)
+    voted = segments.astype(np.float64)
+    for segment in voted:
+        near, overlap = timeline.around(segment)
+        weights = (overlap >= _VOTING_TIOU) * overlap * timeline.scores[near]
+        segment[:] = weights @ timeline.segments[near] / weights.sum()
+    return voted

@@ -1,0 +1,25 @@
+"""Scored segments on a time axis, and their overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Proposals:
+    segments: np.ndarray  # (N, 2) start and end
+    scores: np.ndarray  # (N,)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Proposals":
+        return Proposals(self.segments[index], self.scores[index])
+
+
+def tiou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Temporal intersection over union of `(..., 2)` arrays, broadcast against each other."""
+    overlap = np.minimum(first[..., 1], second[..., 1]) - np.maximum(first[..., 0], second[..., 0])
+    overlap = np.maximum(overlap, 0)
+    union = (first[..., 1] - first[..., 0]) + (second[..., 1] - second[..., 0]) - overlap
+    return overlap / np.maximum(union, 1e-12)

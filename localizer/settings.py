@@ -1,0 +1,82 @@
+"""What defines a localizer and its training. Apart from the model so that it needs no torch."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Architecture(Settings):
+    width: PositiveInt = 512
+    heads: PositiveInt = 4
+    attention_window: PositiveInt = 19
+    """Positions that each one attends to, centred on itself."""
+    stem_blocks: PositiveInt = 2
+    """Transformer blocks at stride 1."""
+    levels: PositiveInt = 6
+    """Pyramid levels; each after the first adds a block at stride 2."""
+    max_proposals: PositiveInt = 200
+    """Proposals kept per video. Videos of over 2304 snippets keep more, in proportion."""
+
+    @model_validator(mode="after")
+    def _check_attention(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"a width of {self.width} cannot be split into {self.heads} heads")
+        if self.attention_window % 2 == 0:
+            raise ValueError(f"the attention window must be odd, not {self.attention_window}")
+        return self
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A recipe worked out for a number of videos and workers."""
+
+    steps: int
+    warmup_steps: int
+    learning_rate: float
+    teacher_decay: float
+    videos_per_worker: int
+
+    def learning_rate_at(self, step: int) -> float:
+        """Linear warm-up, then cosine decay. Steps count from 0."""
+        final = 1e-8
+        if step < self.warmup_steps:
+            return self.learning_rate * (step + 1) / self.warmup_steps
+        done = (step - self.warmup_steps) / max(1, self.steps - self.warmup_steps)
+        return final + (self.learning_rate - final) * (1 + math.cos(math.pi * done)) / 2
+
+
+class Recipe(Settings):
+    """How one stage trains."""
+
+    learning_rate: PositiveFloat
+    warmup_epochs: int = Field(ge=0)
+    main_epochs: PositiveInt
+    batch_size: PositiveInt
+    """Videos per step over all workers, rounded up to a multiple of their number."""
+    min_steps: PositiveInt
+    """A small data set trains for more epochs until it has had this many steps."""
+    steps: PositiveInt | None = None
+    """Exactly this many steps, in place of the epochs and `min_steps`."""
+    crop_snippets: PositiveInt = 2304
+    teacher_decay: float = Field(0.999, gt=0, lt=1)
+    teacher_turnovers: PositiveFloat = 3.0
+    """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
+
+    def schedule(self, num_videos: int, num_workers: int) -> Schedule:
+        per_worker = math.ceil(self.batch_size / num_workers)
+        epochs = self.warmup_epochs + self.main_epochs
+        by_epochs = math.ceil(epochs * num_videos / (per_worker * num_workers))
+        steps = self.steps or max(self.min_steps, by_epochs)
+        return Schedule(
+            steps=steps,
+            warmup_steps=round(steps * self.warmup_epochs / epochs),
+            learning_rate=self.learning_rate,
+            teacher_decay=max(0.0, min(self.teacher_decay, 1 - self.teacher_turnovers / steps)),
+            videos_per_worker=per_worker,
+        )
