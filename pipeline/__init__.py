@@ -1,0 +1,1 @@
+"""The system around the localizer. Private: `actionmine` is the public API."""

@@ -1,0 +1,1 @@
+"""True segments, detections, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders, and how they turn a video into snippet features."""

@@ -1,0 +1,104 @@
+"""From a video file to its snippet features, decoding while the encoder works."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pipeline.devices import best_device, computing_in, encoder_dtype
+from pipeline.encoders.backbone import Backbone
+from pipeline.encoders.pooling import pool_snippets
+from pipeline.store.features import Thumbnail
+from pipeline.store.space import FeatureSpace
+from pipeline.video.decode import Decoding
+from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.thumbnails import Filmstrip
+
+_BATCH_FRAMES = {"cpu": 8, "cuda": 256}
+_BATCHES_AHEAD = 2
+
+
+class Extraction(NamedTuple):
+    features: np.ndarray  # (T, D) float16
+    duration_seconds: float
+    num_frames: int
+    encoded_frames: int
+    thumbnails: list[Thumbnail]
+
+
+def feature_space(name: str, backbone: Backbone, frame_step: int) -> FeatureSpace:
+    return FeatureSpace(
+        encoder=name,
+        weights_digest=backbone.weights_digest(),
+        preprocessing=backbone.preprocessing,
+        frame_step=frame_step,
+        dimension=backbone.dimension,
+    )
+
+
+class Extractor:
+    """Several threads may extract at once; their batches take turns on the one encoder."""
+
+    def __init__(
+        self, backbone: Backbone, space: FeatureSpace, precision: str, threads: int | None = None
+    ) -> None:
+        self._space = space
+        self._preprocessing = backbone.preprocessing
+        self._device = best_device()
+        self._dtype = encoder_dtype(self._device, precision)
+        self._vision = backbone.vision.requires_grad_(False).to(self._device)
+        self._vision.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._mean = 255 * torch.tensor(backbone.mean, device=self._device)
+        self._std = 255 * torch.tensor(backbone.std, device=self._device)
+        self._encoder = ThreadPoolExecutor(
+            1, initializer=torch.set_num_threads, initargs=(threads or torch.get_num_threads(),)
+        )
+
+    def extract(self, path: Path) -> Extraction:
+        space, step = self._space, self._space.frame_step
+        resize, crop = self._preprocessing.resize, self._preprocessing.crop
+        decoding = Decoding(path, fps=space.fps, resize=resize, crop=crop, frame_step=step)
+        filmstrip = Filmstrip()
+        is_new: list[bool] = []
+
+        def distinct_frames() -> Iterator[np.ndarray]:
+            previous = None
+            for index, frame in enumerate(decoding):
+                filmstrip.offer(index * step / space.fps, frame)
+                is_new.append(previous is None or not np.array_equal(frame, previous))
+                previous = frame
+                if is_new[-1]:
+                    yield frame
+
+        embeddings = self._embed_all(distinct_frames())
+        rows = np.cumsum(is_new) - 1
+        features = pool_snippets(embeddings, rows, decoding.num_frames, step, space.grid)
+        if not np.isfinite(features).all():
+            message = "The encoder gave values that are not finite. Try --precision float32."
+            raise VideoFailure(Reason.SETUP, message)
+        duration = decoding.num_frames / space.fps
+        return Extraction(
+            features, duration, decoding.num_frames, len(embeddings), filmstrip.thumbnails
+        )
+
+    @torch.inference_mode()
+    def embed(self, frames: np.ndarray) -> np.ndarray:
+        """From `(N, H, W, 3)` uint8 to `(N, D)` float16. Frames travel to the device as bytes."""
+        pixels = torch.from_numpy(frames).to(self._device).float().sub_(self._mean).div_(self._std)
+        with computing_in(self._dtype, self._device):
+            # Permuted, the frames are already in channels-last order.
+            return self._vision(pixels.permute(0, 3, 1, 2)).half().cpu().numpy()
+
+    def _embed_all(self, frames: Iterator[np.ndarray]) -> np.ndarray:
+        done: list[np.ndarray] = []
+        waiting: deque[Future[np.ndarray]] = deque()
+        while batch := list(islice(frames, _BATCH_FRAMES[self._device.type])):
+            waiting.append(self._encoder.submit(self.embed, np.stack(batch)))
+            if len(waiting) > _BATCHES_AHEAD:
+                done.append(waiting.popleft().result())
+        return np.concatenate(done + [future.result() for future in waiting])

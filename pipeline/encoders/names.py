@@ -1,0 +1,22 @@
+"""Encoder names, checked without importing torch."""
+
+from pathlib import Path
+
+from pipeline.errors import ActionmineError
+
+DEFAULT_ENCODER = "openclip:ViT-B-16-quickgelu/openai"
+_FAMILIES = ("openclip", "timm")
+
+
+def canonical_encoder_name(name: str) -> str:
+    """The name with any path in it made absolute, so that it holds on a worker and next month."""
+    family, _, model = name.partition(":")
+    if family not in _FAMILIES or not model:
+        raise ActionmineError(
+            f"Unknown encoder {name!r}. Use openclip:MODEL/TAG or timm:MODEL, such as "
+            f"{DEFAULT_ENCODER} or timm:resnet18.a1_in1k."
+        )
+    path = Path(model).expanduser()
+    if path.exists() or model.startswith(("/", ".", "~")):
+        return f"{family}:{path.resolve()}"
+    return name

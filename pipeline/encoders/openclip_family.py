@@ -1,0 +1,47 @@
+"""`openclip:MODEL/TAG`, `openclip:ORG/REPO` on the Hugging Face hub, and `openclip:FOLDER`."""
+
+import logging
+from typing import Any
+
+import open_clip
+import torch
+
+from pipeline.encoders.backbone import Backbone
+from pipeline.errors import ActionmineError, did_you_mean, some_of
+
+# It logs the failures that it also raises.
+logging.getLogger("open_clip").setLevel(logging.CRITICAL)
+
+
+def load(model: str) -> Backbone:
+    # Without `require_pretrained`, missing weights give a random model.
+    clip = open_clip.create_model(**_arguments(model), require_pretrained=True).eval()
+    config = open_clip.get_model_preprocess_cfg(clip)
+    size = config["size"] if isinstance(config["size"], int) else config["size"][0]
+    with torch.no_grad():
+        dimension = clip.visual(torch.zeros(1, 3, size, size)).shape[1]
+    return Backbone(clip.visual, dimension, size, tuple(config["mean"]), tuple(config["std"]))
+
+
+def _arguments(model: str) -> dict[str, Any]:
+    if model.startswith("/"):
+        return {"model_name": f"local-dir:{model}"}
+    if model.startswith("hf-hub:"):
+        return {"model_name": model}
+    architecture, _, tag = model.partition("/")
+    known = open_clip.list_models()
+    if architecture not in known:
+        hint = did_you_mean(architecture, known)
+        if tag and not any(tag == other for _, other in open_clip.list_pretrained()):
+            return {"model_name": f"hf-hub:{model}"}
+        raise ActionmineError(f"OpenCLIP has no model {architecture!r}.{hint}")
+    weights = open_clip.get_pretrained_cfg(architecture, tag)
+    if not weights:
+        tags = some_of(open_clip.list_pretrained_tags_by_model(architecture), 10) or "none"
+        raise ActionmineError(
+            f"OpenCLIP has no weights {tag!r} for {architecture}. Write openclip:{architecture}/TAG "
+            f"with one of its tags: {tags}."
+        )
+    # Given OpenAI's weights, plain `ViT-B-16` would only warn that its activation is wrong.
+    quick_gelu = weights.get("quick_gelu", False)
+    return {"model_name": architecture, "pretrained": tag, "force_quick_gelu": quick_gelu}

@@ -1,0 +1,24 @@
+"""`timm:MODEL` and `timm:FOLDER`: any timm model's pooled features."""
+
+import timm
+import torch
+
+from pipeline.encoders.backbone import Backbone
+from pipeline.errors import ActionmineError, did_you_mean
+
+
+def load(model: str) -> Backbone:
+    if model.startswith("/"):
+        model = f"local-dir:{model}"
+    elif not model.startswith("hf-hub:"):
+        known = timm.list_pretrained()
+        if model not in known and model not in {name.partition(".")[0] for name in known}:
+            raise ActionmineError(
+                f"timm has no pretrained model {model!r}.{did_you_mean(model, known)}"
+            )
+    network = timm.create_model(model, pretrained=True, num_classes=0).eval()
+    config = timm.data.resolve_model_data_config(network)
+    size = config["input_size"][-1]
+    with torch.no_grad():
+        dimension = network(torch.zeros(1, 3, size, size)).shape[1]
+    return Backbone(network, dimension, size, config["mean"], config["std"])

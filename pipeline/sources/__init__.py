@@ -1,0 +1,1 @@
+"""From what the user names to the videos to scrape."""

@@ -1,0 +1,104 @@
+"""Label shards, which mirror the feature shards per model, and the sets that threshold them."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from localizer.segments import Proposals
+from pipeline.errors import ActionmineError, some_of
+from pipeline.records import Record
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import ModelCard
+from pipeline.store.names import checked_name
+from pipeline.store.store import Store, read_each
+
+_SETS = "label-sets"
+_SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "start_seconds": pa.list_(pa.float32()),
+        "end_seconds": pa.list_(pa.float32()),
+        "score": pa.list_(pa.float32()),
+    }
+)
+
+
+class LabelSet(Record):
+    name: str
+    model: str
+    folder: str
+    """Where its label shards are."""
+    threshold: float
+    shards: list[str]
+    videos: int
+    videos_without_labels: int
+    pseudo_labels: int
+
+
+def label_folder(model: ModelCard) -> str:
+    return f"labels/{checked_name(model.name)}.{model.weights_digest}"
+
+
+def labeled_shards(store: Store, folder: str) -> set[str]:
+    return set(store.names(folder, ".parquet"))
+
+
+def write_labels(store: Store, folder: str, shard: str, videos: Mapping[str, Proposals]) -> None:
+    columns = [
+        list(videos),
+        [found.segments[:, 0].astype(np.float32) for found in videos.values()],
+        [found.segments[:, 1].astype(np.float32) for found in videos.values()],
+        [found.scores.astype(np.float32) for found in videos.values()],
+    ]
+    store.put_table(f"{folder}/{shard}.parquet", pa.table(columns, schema=_SCHEMA))
+
+
+def read_labels(store: Store, folder: str, shard: str, threshold: float) -> dict[str, Proposals]:
+    """Each video's proposals that reach the threshold, in seconds."""
+    table = store.read_table(f"{folder}/{shard}.parquet", _SCHEMA.names)
+    videos = {}
+    for video, *columns in zip(*table.columns, strict=True):
+        starts, ends, scores = (column.values.to_numpy() for column in columns)
+        videos[video.as_py()] = Proposals(np.stack([starts, ends], 1), scores)[scores >= threshold]
+    return videos
+
+
+def count_labels(
+    store: Store, ledger: Ledger, folder: str, shards: list[str], threshold: float
+) -> Iterator[tuple[str, int]]:
+    """Each stored video of these shards once, with its number of pseudo-labels."""
+
+    def count(shard: str) -> list[tuple[str, int]]:
+        return [
+            (video, len(found))
+            for video, found in read_labels(store, folder, shard, threshold).items()
+            if video in ledger.stored and ledger.stored[video].shard == shard
+        ]
+
+    for counts in read_each(count, shards):
+        yield from counts
+
+
+def list_label_sets(store: Store) -> list[str]:
+    return store.names(_SETS, ".json")
+
+
+def find_label_set(store: Store, name: str) -> LabelSet | None:
+    return store.read_record(_set_key(name), LabelSet)
+
+
+def require_label_set(store: Store, name: str) -> LabelSet:
+    label_set = find_label_set(store, name)
+    if label_set is None:
+        known = some_of(list_label_sets(store), 10) or "none; `actionmine label` makes one"
+        raise ActionmineError(f"The store has no label set {name!r}. Its label sets: {known}.")
+    return label_set
+
+
+def put_label_set(store: Store, label_set: LabelSet) -> None:
+    store.put_record(_set_key(label_set.name), label_set)
+
+
+def _set_key(name: str) -> str:
+    return f"{_SETS}/{checked_name(name)}.json"

@@ -1,0 +1,144 @@
+"""Models: a safetensors file, a card that commits it, and the `current` pointer."""
+
+import hashlib
+from datetime import datetime
+
+from pydantic import Field
+
+from localizer.settings import Architecture, Recipe
+from pipeline.errors import ActionmineError, some_of
+from pipeline.records import Record, now
+from pipeline.store.names import checked_name
+from pipeline.store.space import FeatureSpace
+from pipeline.store.store import Store
+
+CURRENT = "current"
+_FOLDER = "models"
+_POINTER = "current.json"
+
+
+class PseudoLabelSource(Record):
+    label_set: str
+    model: str
+    threshold: float
+
+
+class TrainingRun(Record):
+    fingerprint: str
+    """Of the settings and the data. Equal fingerprints mean that training again is no use."""
+    recipe: Recipe
+    seed: int
+    parent: str | None
+    subset: str
+    pseudo_labels: PseudoLabelSource | None
+    labeled_videos: int
+    pseudo_labeled_videos: int
+    shards: list[str]
+    workers: int
+    steps: int
+    teacher_decay: float
+    losses: list[tuple[int, float]]
+    """Pairs of a step and the mean loss since the pair before."""
+
+
+class HoldoutScore(Record):
+    """Class-agnostic average precision, in percent."""
+
+    subset: str
+    videos: int
+    ap: dict[str, float]
+    """By tIoU threshold."""
+    average: float
+
+
+class ModelCard(Record):
+    name: str
+    created_at: datetime = Field(default_factory=now)
+    weights_digest: str
+    space: FeatureSpace
+    architecture: Architecture
+    preset: str
+    training: TrainingRun
+    scores: dict[str, HoldoutScore] = {}
+    """By the fingerprint of the held-out videos and their segments."""
+
+
+class _Pointer(Record):
+    model: str
+
+
+def digest_of(weights: bytes) -> str:
+    return hashlib.sha256(weights).hexdigest()[:16]
+
+
+def list_models(store: Store) -> list[str]:
+    return store.names(_FOLDER, ".json")
+
+
+def find_model(store: Store, name: str) -> ModelCard | None:
+    return store.read_record(_card_key(name), ModelCard)
+
+
+def require_model(store: Store, name: str) -> ModelCard:
+    """The card of a model, or of the current one, checked against the store's feature space."""
+    if name == CURRENT:
+        name = current_model(store) or CURRENT
+    card = find_model(store, name)
+    if card is None:
+        known = some_of(list_models(store), 10) or "none; `actionmine train` makes one"
+        raise ActionmineError(f"The store has no model {name!r}. Its models: {known}.")
+    if differences := card.space.differences(store.space):
+        raise ActionmineError(
+            f"The model {name!r} was made for another feature space than the store's: "
+            f"{'; '.join(differences)}."
+        )
+    return card
+
+
+def check_new_name(name: str) -> None:
+    if checked_name(name) == CURRENT:
+        raise ActionmineError(f"{CURRENT!r} stands for the best model. Choose another name.")
+
+
+def name_taken(name: str) -> ActionmineError:
+    return ActionmineError(
+        f"The store already has a different model named {name!r}, and models are never "
+        "overwritten. Choose another name."
+    )
+
+
+def add_model(store: Store, card: ModelCard, weights: bytes) -> None:
+    store.storage.put(_weights_key(card), weights)
+    if not store.create_record(_card_key(card.name), card):
+        raise name_taken(card.name)
+
+
+def add_score(store: Store, card: ModelCard, holdout_key: str, score: HoldoutScore) -> None:
+    scores = card.scores | {holdout_key: score}
+    store.put_record(_card_key(card.name), card.model_copy(update={"scores": scores}))
+
+
+def read_weights(store: Store, card: ModelCard) -> bytes:
+    weights = store.storage.read(_weights_key(card))
+    if weights is None or digest_of(weights) != card.weights_digest:
+        where = f"{store.storage.location}/{_weights_key(card)}"
+        raise ActionmineError(f"The weights of {card.name!r} are missing or damaged: {where}")
+    return weights
+
+
+def current_model(store: Store) -> str | None:
+    pointer = store.read_record(_POINTER, _Pointer)
+    return pointer.model if pointer else None
+
+
+def set_current_model(store: Store, name: str) -> None:
+    store.put_record(_POINTER, _Pointer(model=name))
+
+
+def _card_key(name: str) -> str:
+    return f"{_FOLDER}/{checked_name(name)}.json"
+
+
+def _weights_key(card: ModelCard) -> str:
+    # With the digest in the key, two runs that race for a name cannot mix their files.
+    return f"{_FOLDER}/{checked_name(card.name)}.{card.weights_digest}.safetensors"

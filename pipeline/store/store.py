@@ -1,0 +1,135 @@
+"""Opening a store, and its two kinds of file: JSON records and Parquet tables."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from pipeline.errors import ActionmineError, first_problem
+from pipeline.records import Record
+from pipeline.store.space import FeatureSpace
+from pipeline.store.storage import Storage, open_storage
+
+FORMAT_VERSION = 1
+_MANIFEST = "store.json"
+_PARALLEL_READS = 16
+
+Location = str | os.PathLike[str]
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+class _Versioned(Record):
+    format_version: int
+
+
+class _Manifest(_Versioned):
+    space: FeatureSpace
+
+
+@dataclass(frozen=True)
+class Store:
+    storage: Storage
+    space: FeatureSpace
+
+    @classmethod
+    def find(cls, location: Location) -> "Store | None":
+        storage = open_storage(location)
+        data = storage.read(_MANIFEST)
+        if data is None:
+            return None
+        where = f"{storage.location}/{_MANIFEST}"
+        version = _parse(_Versioned, data, where).format_version
+        if version != FORMAT_VERSION:
+            raise ActionmineError(
+                f"The store {storage.location} has format version {version}, but this actionmine "
+                f"reads version {FORMAT_VERSION}. Upgrade actionmine."
+            )
+        return cls(storage, _parse(_Manifest, data, where).space)
+
+    @classmethod
+    def open(cls, location: Location) -> "Store":
+        store = cls.find(location)
+        if store is None:
+            raise ActionmineError(
+                f"There is no store at {os.fspath(location)}. `actionmine scrape` makes one."
+            )
+        return store
+
+    @classmethod
+    def open_for(cls, location: Location, space: FeatureSpace) -> "Store":
+        """The store to which features of this space can be added, made if there is none."""
+        if cls.find(location) is None:
+            manifest = _Manifest(format_version=FORMAT_VERSION, space=space)
+            open_storage(location).create(_MANIFEST, _serialize(manifest))
+        store = cls.open(location)
+        store.require_space(space)
+        return store
+
+    def require_space(self, space: FeatureSpace) -> None:
+        if differences := self.space.differences(space):
+            raise ActionmineError(
+                f"The store {self.storage.location} holds another feature space: "
+                f"{'; '.join(differences)}. Use its settings or a new store."
+            )
+
+    def names(self, folder: str, suffix: str) -> list[str]:
+        """The sorted names, without the suffix, of a folder's files of one kind."""
+        keys = self.storage.names(folder)
+        return [key.removesuffix(suffix) for key in keys if key.endswith(suffix)]
+
+    def read_record(self, key: str, kind: type[R]) -> R | None:
+        data = self.storage.read(key)
+        return None if data is None else _parse(kind, data, f"{self.storage.location}/{key}")
+
+    def put_record(self, key: str, record: Record) -> None:
+        self.storage.put(key, _serialize(record))
+
+    def create_record(self, key: str, record: Record) -> bool:
+        return self.storage.create(key, _serialize(record))
+
+    def read_table(self, key: str, columns: Sequence[str]) -> pa.Table:
+        with self.storage.open(key) as file:
+            try:
+                parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+                return parquet.read(columns, use_threads=False)
+            except (pa.ArrowException, OSError) as error:
+                raise ActionmineError(
+                    f"The shard {self.storage.location}/{key} is damaged ({error}). "
+                    "Delete it and run again, and its work is redone."
+                ) from error
+
+    def put_table(self, key: str, table: pa.Table) -> None:
+        # Serialized first: streaming to S3 would publish a partial object after an error.
+        buffer = pa.BufferOutputStream()
+        pq.write_table(
+            table,
+            buffer,
+            compression="none",
+            use_dictionary=False,
+            write_statistics=False,
+            write_page_checksum=True,
+        )
+        self.storage.put(key, buffer.getvalue().to_pybytes())
+
+
+def read_each(read: Callable[[str], T], shards: Iterable[str]) -> Iterator[T]:
+    """Many small reads at once, in order: on S3 their cost is latency."""
+    with ThreadPoolExecutor(_PARALLEL_READS) as pool:
+        yield from pool.map(read, shards)
+
+
+def _serialize(record: Record) -> bytes:
+    return record.model_dump_json(indent=2).encode() + b"\n"
+
+
+def _parse(kind: type[R], data: bytes, where: str) -> R:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        raise ActionmineError(f"{where} is damaged: {first_problem(error)}") from None

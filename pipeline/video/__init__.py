@@ -1,0 +1,1 @@
+"""Downloading and decoding one video."""
