@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from pipeline.encoders.text import TextSide
 from pipeline.store.space import Preprocessing
 
 
@@ -17,6 +18,7 @@ class Backbone:
     size: int
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
+    text: TextSide | None = None
 
     @property
     def preprocessing(self) -> Preprocessing:

@@ -1,12 +1,15 @@
 """`openclip:MODEL/TAG`, `openclip:ORG/REPO` on the Hugging Face hub, and `openclip:FOLDER`."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import open_clip
 import torch
 
 from pipeline.encoders.backbone import Backbone
+from pipeline.encoders.hub import folder_advice, load_cached_first
+from pipeline.encoders.text import TextEncoder, TextSide
 from pipeline.errors import ActionmineError, did_you_mean, some_of
 
 # It logs the failures that it also raises.
@@ -14,13 +17,39 @@ logging.getLogger("open_clip").setLevel(logging.CRITICAL)
 
 
 def load(model: str) -> Backbone:
-    # Without `require_pretrained`, missing weights give a random model.
-    clip = open_clip.create_model(**_arguments(model), require_pretrained=True).eval()
+    clip = _create(model)
+    if getattr(clip, "visual", None) is None or not hasattr(clip, "logit_scale"):
+        raise ActionmineError(f"openclip:{model} does not match images with texts.")
+    # CoCa's would return its patch tokens too.
+    clip.visual.output_tokens = False
     config = open_clip.get_model_preprocess_cfg(clip)
     size = config["size"] if isinstance(config["size"], int) else config["size"][0]
     with torch.no_grad():
         dimension = clip.visual(torch.zeros(1, 3, size, size)).shape[1]
-    return Backbone(clip.visual, dimension, size, tuple(config["mean"]), tuple(config["std"]))
+    text = TextSide(partial(_load_text_encoder, model), dimension, clip.logit_scale.exp().item())
+    return Backbone(clip.visual, dimension, size, tuple(config["mean"]), tuple(config["std"]), text)
+
+
+def _create(model: str) -> Any:
+    arguments = _arguments(model)
+    return load_cached_first(
+        # Without `require_pretrained`, missing weights give a random model.
+        lambda: open_clip.create_model(**arguments, require_pretrained=True).eval(),
+        f"the weights of openclip:{model}",
+        folder_advice("openclip"),
+    )
+
+
+def _load_text_encoder(model: str) -> TextEncoder:
+    tokenize = load_cached_first(
+        lambda: open_clip.get_tokenizer(_arguments(model)["model_name"]),
+        f"the tokenizer of openclip:{model}",
+        "Models with a tokenizer of their own, such as SigLIP, need its files and the "
+        "`transformers` package.",
+    )
+    clip = _create(model)
+    del clip.visual
+    return lambda texts: clip.encode_text(tokenize(texts), normalize=False)
 
 
 def _arguments(model: str) -> dict[str, Any]:
@@ -39,8 +68,8 @@ def _arguments(model: str) -> dict[str, Any]:
     if not weights:
         tags = some_of(open_clip.list_pretrained_tags_by_model(architecture), 10) or "none"
         raise ActionmineError(
-            f"OpenCLIP has no weights {tag!r} for {architecture}. Write openclip:{architecture}/TAG "
-            f"with one of its tags: {tags}."
+            f"OpenCLIP has no weights {tag!r} for {architecture}. Write "
+            f"openclip:{architecture}/TAG with one of its tags: {tags}."
         )
     # Given OpenAI's weights, plain `ViT-B-16` would only warn that its activation is wrong.
     quick_gelu = weights.get("quick_gelu", False)

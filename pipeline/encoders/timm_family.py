@@ -4,19 +4,25 @@ import timm
 import torch
 
 from pipeline.encoders.backbone import Backbone
+from pipeline.encoders.hub import folder_advice, load_cached_first
 from pipeline.errors import ActionmineError, did_you_mean
 
 
 def load(model: str) -> Backbone:
+    source = model
     if model.startswith("/"):
-        model = f"local-dir:{model}"
+        source = f"local-dir:{model}"
     elif not model.startswith("hf-hub:"):
         known = timm.list_pretrained()
         if model not in known and model not in {name.partition(".")[0] for name in known}:
             raise ActionmineError(
                 f"timm has no pretrained model {model!r}.{did_you_mean(model, known)}"
             )
-    network = timm.create_model(model, pretrained=True, num_classes=0).eval()
+    network = load_cached_first(
+        lambda: timm.create_model(source, pretrained=True, num_classes=0).eval(),
+        f"the weights of timm:{model}",
+        folder_advice("timm"),
+    )
     config = timm.data.resolve_model_data_config(network)
     size = config["input_size"][-1]
     with torch.no_grad():
