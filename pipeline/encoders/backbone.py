@@ -19,6 +19,8 @@ class Backbone:
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     text: TextSide | None = None
+    encodes_windows: bool = False
+    """Whether `vision` takes a snippet's frames together, as `(N, frames, 3, size, size)`."""
 
     @property
     def preprocessing(self) -> Preprocessing:

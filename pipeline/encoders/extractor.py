@@ -13,6 +13,8 @@ import torch
 from pipeline.devices import best_device, computing_in, encoder_dtype
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.pooling import pool_snippets
+from pipeline.encoders.windows import sliding_windows
+from pipeline.errors import ActionmineError
 from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
 from pipeline.video.decode import Decoding
@@ -28,17 +30,27 @@ class Extraction(NamedTuple):
     duration_seconds: float
     num_frames: int
     encoded_frames: int
+    """Where whole windows are encoded, a frame counts once for each."""
     thumbnails: list[Thumbnail]
 
 
 def feature_space(name: str, backbone: Backbone, frame_step: int) -> FeatureSpace:
-    return FeatureSpace(
+    space = FeatureSpace(
         encoder=name,
         weights_digest=backbone.weights_digest(),
         preprocessing=backbone.preprocessing,
         frame_step=frame_step,
         dimension=backbone.dimension,
     )
+    if backbone.encodes_windows:
+        # Any other step would leave the windows with unlike sets of frames.
+        steps = [k for k in range(1, space.stride + 1) if space.stride % k == space.window % k == 0]
+        if frame_step not in steps:
+            raise ActionmineError(
+                f"{name} encodes whole windows, so --frame-step must be one of "
+                f"{', '.join(map(str, steps))}, not {frame_step}."
+            )
+    return space
 
 
 class Extractor:
@@ -49,10 +61,11 @@ class Extractor:
     ) -> None:
         self._space = space
         self._preprocessing = backbone.preprocessing
+        self._encodes_windows = backbone.encodes_windows
         self._device = best_device()
         self._dtype = encoder_dtype(self._device, precision)
         self._vision = backbone.vision.requires_grad_(False).to(self._device)
-        self._vision.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._vision.to(memory_format=torch.channels_last)
         self._mean = 255 * torch.tensor(backbone.mean, device=self._device)
         self._std = 255 * torch.tensor(backbone.std, device=self._device)
         self._encoder = ThreadPoolExecutor(
@@ -64,40 +77,61 @@ class Extractor:
         resize, crop = self._preprocessing.resize, self._preprocessing.crop
         decoding = Decoding(path, fps=space.fps, resize=resize, crop=crop, frame_step=step)
         filmstrip = Filmstrip()
-        is_new: list[bool] = []
 
-        def distinct_frames() -> Iterator[np.ndarray]:
-            previous = None
+        def frames() -> Iterator[np.ndarray]:
             for index, frame in enumerate(decoding):
                 filmstrip.offer(index * step / space.fps, frame)
-                is_new.append(previous is None or not np.array_equal(frame, previous))
-                previous = frame
-                if is_new[-1]:
-                    yield frame
+                yield frame
 
-        embeddings = self._embed_all(distinct_frames())
-        rows = np.cumsum(is_new) - 1
-        features = pool_snippets(embeddings, rows, decoding.num_frames, step, space.grid)
+        if self._encodes_windows:
+            frames_each = space.window // step
+            windows = sliding_windows(frames(), frames_each, hop=space.stride // step)
+            embeddings, rows = self._embed_distinct(windows, frames_each)
+            # With frames skipped, a last window can look whole although the video ends inside it.
+            features = embeddings[rows[: space.grid.num_snippets(decoding.num_frames)]]
+        else:
+            frames_each = 1
+            embeddings, rows = self._embed_distinct(frames(), frames_each)
+            features = pool_snippets(embeddings, rows, decoding.num_frames, step, space.grid)
         if not np.isfinite(features).all():
             message = "The encoder gave values that are not finite. Try --precision float32."
             raise VideoFailure(Reason.SETUP, message)
-        duration = decoding.num_frames / space.fps
-        return Extraction(
-            features, duration, decoding.num_frames, len(embeddings), filmstrip.thumbnails
-        )
+        duration, encoded = decoding.num_frames / space.fps, len(embeddings) * frames_each
+        return Extraction(features, duration, decoding.num_frames, encoded, filmstrip.thumbnails)
 
     @torch.inference_mode()
     def embed(self, frames: np.ndarray) -> np.ndarray:
-        """From `(N, H, W, 3)` uint8 to `(N, D)` float16. Frames travel to the device as bytes."""
+        """From `(N, H, W, 3)` uint8 to `(N, D)` float16. Frames travel to the device as bytes.
+
+        An encoder of windows also takes `(N, frames, H, W, 3)`.
+        """
         pixels = torch.from_numpy(frames).to(self._device).float().sub_(self._mean).div_(self._std)
         with computing_in(self._dtype, self._device):
-            # Permuted, the frames are already in channels-last order.
-            return self._vision(pixels.permute(0, 3, 1, 2)).half().cpu().numpy()
+            # With the axis moved, the frames are already in channels-last order.
+            return self._vision(pixels.movedim(-1, -3)).half().cpu().numpy()
 
-    def _embed_all(self, frames: Iterator[np.ndarray]) -> np.ndarray:
+    def _embed_distinct(
+        self, inputs: Iterator[np.ndarray], frames_each: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Embeds the inputs that differ from the one before. Also gives each input's row."""
+        is_new: list[bool] = []
+
+        def distinct() -> Iterator[np.ndarray]:
+            previous = None
+            for pixels in inputs:
+                is_new.append(previous is None or not np.array_equal(pixels, previous))
+                previous = pixels
+                if is_new[-1]:
+                    yield pixels
+
+        batch_size = max(1, _BATCH_FRAMES[self._device.type] // frames_each)
+        embeddings = self._embed_all(distinct(), batch_size)
+        return embeddings, np.cumsum(is_new) - 1
+
+    def _embed_all(self, inputs: Iterator[np.ndarray], batch_size: int) -> np.ndarray:
         done: list[np.ndarray] = []
         waiting: deque[Future[np.ndarray]] = deque()
-        while batch := list(islice(frames, _BATCH_FRAMES[self._device.type])):
+        while batch := list(islice(inputs, batch_size)):
             waiting.append(self._encoder.submit(self.embed, np.stack(batch)))
             if len(waiting) > _BATCHES_AHEAD:
                 done.append(waiting.popleft().result())

@@ -1,5 +1,6 @@
 """Calling a library that may download from the Hugging Face hub."""
 
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
@@ -18,7 +19,7 @@ def load_cached_first(load: Callable[[], Loaded], what: str, advice: str) -> Loa
         return load()
     # The libraries raise a dozen unrelated types for weights that they cannot get or read.
     except Exception as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = textwrap.shorten(str(error), 250, placeholder=" ...")
         raise ActionmineError(f"Cannot load {what}: {cause}\n{advice}") from error
 
 

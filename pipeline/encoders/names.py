@@ -5,7 +5,8 @@ from pathlib import Path
 from pipeline.errors import ActionmineError
 
 DEFAULT_ENCODER = "openclip:ViT-B-16-quickgelu/openai"
-_FAMILIES = ("openclip", "timm")
+_FILE_FAMILIES = ("vifi", "viclip")
+_FAMILIES = ("openclip", "timm", *_FILE_FAMILIES)
 
 
 def canonical_encoder_name(name: str) -> str:
@@ -13,10 +14,10 @@ def canonical_encoder_name(name: str) -> str:
     family, _, model = name.partition(":")
     if family not in _FAMILIES or not model:
         raise ActionmineError(
-            f"Unknown encoder {name!r}. Use openclip:MODEL/TAG or timm:MODEL, such as "
-            f"{DEFAULT_ENCODER} or timm:resnet18.a1_in1k."
+            f"Unknown encoder {name!r}. Use openclip:MODEL/TAG, vifi:FILE, viclip:FILE or "
+            f"timm:MODEL, such as {DEFAULT_ENCODER} or timm:resnet18.a1_in1k."
         )
     path = Path(model).expanduser()
-    if path.exists() or model.startswith(("/", ".", "~")):
+    if family in _FILE_FAMILIES or path.exists() or model.startswith(("/", ".", "~")):
         return f"{family}:{path.resolve()}"
     return name

@@ -59,6 +59,9 @@ def _arguments(model: str) -> dict[str, Any]:
         return {"model_name": model}
     architecture, _, tag = model.partition("/")
     known = open_clip.list_models()
+    # OpenAI writes ViT-B/16, which would pass for a repository.
+    if (respelled := "-".join(model.split("/")[:2])) in known:
+        raise ActionmineError(f"OpenCLIP has no model {model!r}. Write openclip:{respelled}/TAG.")
     if architecture not in known:
         hint = did_you_mean(architecture, known)
         if tag and not any(tag == other for _, other in open_clip.list_pretrained()):

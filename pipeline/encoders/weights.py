@@ -1,0 +1,83 @@
+"""The tensors of a user's checkpoint, and errors that say how they differ from a model's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self, TypeVar
+
+import torch
+from torch import nn
+
+from pipeline.errors import ActionmineError, some_of
+from pipeline.torchfiles import read_checkpoint
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    kind: str
+    """What the file should be, such as `ViCLIP`."""
+    tensors: Mapping[str, torch.Tensor]
+    prefix: str = ""
+    """What `under` has taken off the names. Messages put it back."""
+
+    @classmethod
+    def read(cls, path: Path, kind: str) -> Self:
+        """From a training checkpoint or a bare state dict."""
+        content = read_checkpoint(path)
+        state = content.get("model", content) if isinstance(content, dict) else None
+        tensors = {
+            str(name).removeprefix("module."): tensor
+            for name, tensor in (state.items() if isinstance(state, dict) else ())
+            if isinstance(tensor, torch.Tensor)
+        }
+        return cls(path, kind, tensors)
+
+    def under(self, prefix: str) -> Self:
+        tensors = {
+            n.removeprefix(prefix): t for n, t in self.tensors.items() if n.startswith(prefix)
+        }
+        return replace(self, tensors=tensors, prefix=self.prefix + prefix)
+
+    def with_tensor(self, name: str, tensor: torch.Tensor) -> Self:
+        return replace(self, tensors={**self.tensors, name: tensor})
+
+    def shape(self, name: str, num_axes: int) -> torch.Size:
+        tensor = self._tensor(name)
+        if tensor.ndim != num_axes or not tensor.numel():
+            raise self.misshaped(name, f"one of {num_axes} axes")
+        return tensor.shape
+
+    def scalar(self, name: str) -> float:
+        if self._tensor(name).numel() != 1:
+            raise self.misshaped(name, "()")
+        return self.tensors[name].item()
+
+    def fill(self, model: Model) -> Model:
+        """Copies the tensors into the model, which must have exactly their names and shapes."""
+        wanted = model.state_dict()
+        if missing := [self.prefix + name for name in wanted if name not in self.tensors]:
+            raise self._mismatch(f"it lacks {some_of(missing, 2)}")
+        if unknown := [self.prefix + name for name in self.tensors if name not in wanted]:
+            raise self._mismatch(f"the model has no place for {some_of(unknown, 2)}")
+        for name, tensor in wanted.items():
+            if self.tensors[name].shape != tensor.shape:
+                raise self.misshaped(name, str(tuple(tensor.shape)))
+        model.load_state_dict(self.tensors)
+        return model.eval()
+
+    def misshaped(self, name: str, expected: str) -> ActionmineError:
+        shape = tuple(self.tensors[name].shape)
+        return self._mismatch(f"{self.prefix}{name} has the shape {shape}, not {expected}")
+
+    def _tensor(self, name: str) -> torch.Tensor:
+        if name not in self.tensors:
+            raise self._mismatch(f"it lacks {self.prefix}{name}")
+        return self.tensors[name]
+
+    def _mismatch(self, problem: str) -> ActionmineError:
+        return ActionmineError(
+            f"{self.path} is not laid out as a {self.kind} checkpoint: {problem}."
+        )
