@@ -1,0 +1,164 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.encoders.extractor import Extractor, feature_space
+from pipeline.encoders.loading import load_backbone
+from pipeline.errors import ActionmineError
+from pipeline.video.decode import Decoding
+from pipeline.video.failures import Reason, VideoFailure
+from tests.tiny_encoders import save_checkpoint, viclip_state
+
+RESNET = "timm:resnet18.a1_in1k"
+FLASH_AT_5_SECONDS = (
+    "color=black:size=64x48:rate=30,drawbox=color=white:thickness=fill:enable='between(n,138,161)'"
+)
+
+
+@pytest.fixture
+def viclip_name(tmp_path):
+    return save_checkpoint("viclip", viclip_state(), tmp_path / "viclip.pth")
+
+
+@pytest.fixture
+def viclip_backbone(viclip_name):
+    return load_backbone(viclip_name)
+
+
+def extractor(backbone, frame_step=1, precision="float32"):
+    return Extractor(backbone, feature_space("test", backbone, frame_step), precision, threads=1)
+
+
+def normalized_frames(backbone, path):
+    sizes = backbone.preprocessing
+    decoding = Decoding(path, fps=30, resize=sizes.resize, crop=sizes.crop, frame_step=1)
+    pixels = (np.stack(list(decoding)) / 255 - backbone.mean) / backbone.std
+    return torch.from_numpy(pixels).float().permute(0, 3, 1, 2)
+
+
+def lowest_cosine(features, others):
+    pair = (torch.from_numpy(array).float() for array in (features, others))
+    return torch.cosine_similarity(*pair).min().item()
+
+
+@pytest.mark.parametrize(("num_frames", "num_snippets"), [(1, 1), (15, 1), (20, 2), (47, 8)])
+@torch.no_grad()
+def test_features_are_those_of_each_window_alone(
+    clip_backbone, make_clip, num_frames, num_snippets
+):
+    path = make_clip(num_frames)
+    frames = normalized_frames(clip_backbone, path)
+    windows = [frames[4 * i : 4 * i + 16] for i in range(num_snippets)]
+    expected = torch.stack([clip_backbone.vision(window).mean(0) for window in windows])
+
+    extraction = extractor(clip_backbone).extract(path)
+
+    np.testing.assert_allclose(extraction.features, expected, rtol=2e-3, atol=1e-3)
+    assert extraction.features.dtype == np.float16
+    assert extraction.duration_seconds == pytest.approx(num_frames / 30)
+
+
+@torch.no_grad()
+def test_repeated_frames_are_encoded_once_and_still_count(clip_backbone, make_clip):
+    path = make_clip(12, "testsrc2=size=64x48:rate=10,noise=alls=60:allf=t")
+    embeddings = clip_backbone.vision(normalized_frames(clip_backbone, path))
+    batches = []
+    clip_backbone.vision.register_forward_hook(lambda _, __, output: batches.append(len(output)))
+
+    extraction = extractor(clip_backbone).extract(path)
+
+    assert (extraction.num_frames, extraction.encoded_frames, sum(batches)) == (36, 12, 12)
+    expected = embeddings.unfold(0, 16, 4).mean(-1)
+    np.testing.assert_allclose(extraction.features, expected, rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("frame_step", "tolerance_frames"), [(1, 0.1), (4, 1)])
+def test_an_event_keeps_its_time(clip_backbone, make_clip, frame_step, tolerance_frames):
+    path = make_clip(240, FLASH_AT_5_SECONDS)
+
+    features = extractor(clip_backbone, frame_step).extract(path).features.astype(np.float32)
+
+    change = np.linalg.norm(features - features[0], axis=1)
+    seconds = feature_space("test", clip_backbone, 1).grid.to_seconds(np.arange(len(features)))
+    assert len(features) == 57
+    assert np.average(seconds, weights=change) == pytest.approx(5, abs=tolerance_frames / 30)
+
+
+def test_videos_extracted_at_once_do_not_mix(clip_backbone, make_clip):
+    paths = [make_clip(60), make_clip(50, "testsrc=size=64x48:rate=30")]
+    shared = extractor(clip_backbone)
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(shared.extract, paths))
+    for path, extraction in zip(paths, together, strict=True):
+        np.testing.assert_array_equal(extraction.features, shared.extract(path).features)
+
+
+def test_features_that_overflow_fail_the_video(clip_backbone, make_clip):
+    clip_backbone.vision.proj.data *= 1e6
+    with pytest.raises(VideoFailure, match="not finite") as failure, np.errstate(invalid="ignore"):
+        extractor(clip_backbone).extract(make_clip(16))
+    assert failure.value.reason == Reason.SETUP
+
+
+@pytest.mark.parametrize("frame_step", [1, 2, 4])
+@pytest.mark.parametrize(("num_frames", "num_snippets"), [(5, 1), (19, 1), (31, 4), (32, 5)])
+@torch.no_grad()
+def test_viclip_encodes_the_windows_of_the_same_grid(
+    viclip_backbone, make_clip, frame_step, num_frames, num_snippets
+):
+    path = make_clip(num_frames)
+    frames = normalized_frames(viclip_backbone, path)
+    indices = 4 * torch.arange(num_snippets)[:, None] + torch.arange(0, 16, frame_step)
+    last_sampled = (num_frames - 1) // frame_step * frame_step
+    expected = viclip_backbone.vision(frames[indices.clamp(max=last_sampled)])
+
+    features = extractor(viclip_backbone, frame_step).extract(path).features
+
+    np.testing.assert_allclose(features, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_viclip_encodes_a_still_stretch_once(viclip_backbone, make_clip):
+    extraction = extractor(viclip_backbone).extract(make_clip(60, "color=red:size=64x48:rate=30"))
+    assert (len(extraction.features), extraction.encoded_frames) == (12, 16)
+
+
+def test_viclip_embeds_single_frames_too(viclip_backbone):
+    frames = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
+    embed = extractor(viclip_backbone).embed
+    np.testing.assert_allclose(embed(frames), embed(frames[:, None]), atol=2e-3)
+
+
+@pytest.mark.parametrize("frame_step", [3, 8])
+def test_viclip_refuses_a_frame_step_off_the_grid(viclip_backbone, frame_step):
+    with pytest.raises(ActionmineError, match=f"one of 1, 2, 4, not {frame_step}"):
+        feature_space("viclip:file", viclip_backbone, frame_step)
+
+
+@pytest.mark.parametrize("encoder", ["resnet", "viclip"])
+def test_the_automatic_precision_stays_close_to_float32(encoder, viclip_name, make_clip):
+    backbone = load_backbone({"resnet": RESNET, "viclip": viclip_name}[encoder])
+    path = make_clip(24, "testsrc2=size=320x240:rate=30")
+    exact = extractor(backbone).extract(path).features
+    automatic = extractor(backbone, precision="auto").extract(path).features
+    assert lowest_cosine(automatic, exact) >= 0.995
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("precision", ["float32", "auto"])
+@pytest.mark.parametrize("family", ["openclip", "viclip"])
+def test_a_gpu_gives_the_features_of_a_cpu(
+    family, precision, clip_name, viclip_name, make_clip, monkeypatch
+):
+    name = {"openclip": clip_name, "viclip": viclip_name}[family]
+    path = make_clip(300)
+    backbone = load_backbone(name)
+    on_gpu = extractor(backbone, precision=precision).extract(path).features
+    assert next(backbone.vision.parameters()).is_cuda
+
+    monkeypatch.setattr("pipeline.encoders.extractor.best_device", lambda: torch.device("cpu"))
+    on_cpu = extractor(load_backbone(name)).extract(path).features
+
+    assert lowest_cosine(on_gpu, on_cpu) >= 0.9999
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
