@@ -1,0 +1,36 @@
+"""Mine action segments from web video, and self-train a temporal action localizer on them.
+
+These names are the whole public API. Each function is a command of the command line and takes its
+flags as keyword arguments. It returns an object whose fields are those that `--json` prints, and
+raises `ActionmineError` on bad input or a failed run.
+"""
+
+from pipeline.errors import ActionmineError
+from pipeline.operations.demo import demo
+from pipeline.operations.detect import detect
+from pipeline.operations.evaluate import evaluate
+from pipeline.operations.exporting import export_features, export_labels
+from pipeline.operations.importing import import_checkpoint, import_features
+from pipeline.operations.label import label
+from pipeline.operations.refresh import refresh
+from pipeline.operations.scrape import scrape
+from pipeline.operations.split import split
+from pipeline.operations.status import status
+from pipeline.operations.train import train
+
+__all__ = [
+    "ActionmineError",
+    "demo",
+    "detect",
+    "evaluate",
+    "export_features",
+    "export_labels",
+    "import_checkpoint",
+    "import_features",
+    "label",
+    "refresh",
+    "scrape",
+    "split",
+    "status",
+    "train",
+]

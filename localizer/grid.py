@@ -26,3 +26,21 @@ class SnippetGrid:
 
     def to_positions(self, seconds: np.ndarray) -> np.ndarray:
         return (seconds * self.fps - self.window / 2) / self.stride
+
+
+def resample(
+    features: np.ndarray, grid: SnippetGrid, length: int | None
+) -> tuple[np.ndarray, SnippetGrid]:
+    """The features interpolated to `length` snippets that tile the video, and their grid."""
+    if length is None:
+        return features, grid
+    positions = ((np.arange(length) + 0.5) * len(features) / length - 0.5).clip(0)
+    tiled = SnippetGrid(length / grid.duration_seconds(len(features)), window=1, stride=1)
+    return interpolate(features, positions), tiled
+
+
+def interpolate(features: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The `(T, D)` features at positions between snippets, `(N, D)` float32."""
+    before = positions.astype(int)
+    past = (positions - before).astype(np.float32)[:, None]
+    return (1 - past) * features[before] + past * features[(before + 1).clip(0, len(features) - 1)]

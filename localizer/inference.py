@@ -1,15 +1,16 @@
-"""From one video's features to its class-agnostic proposals."""
+"""From one video's features to its proposals, or to its named actions."""
 
 import math
 
 import numpy as np
 import torch
 
-from localizer.grid import SnippetGrid
+from localizer.grid import SnippetGrid, resample
 from localizer.model import Localizer
+from localizer.naming import Classifier
 from localizer.nms import MIN_SCORE, soft_nms, vote
 from localizer.points import pyramid_points
-from localizer.segments import Proposals
+from localizer.segments import Detections, Proposals
 
 _CANDIDATES_PER_LEVEL = 2000
 _MIN_LENGTH_SNIPPETS = 0.05
@@ -42,11 +43,39 @@ def find_candidates(model: Localizer, features: np.ndarray) -> Proposals:
 
 
 def propose(
-    model: Localizer, features: np.ndarray, grid: SnippetGrid, duration_seconds: float
+    model: Localizer,
+    features: np.ndarray,
+    grid: SnippetGrid,
+    duration_seconds: float,
+    limit: int | None = None,
 ) -> Proposals:
-    """Proposals in seconds, best first, after Soft-NMS and voting."""
-    candidates = find_candidates(model, features)
-    limit = cap_for_length(model.architecture.max_proposals, len(features))
-    kept, scores = soft_nms(candidates, limit)
-    seconds = grid.to_seconds(vote(candidates.segments[kept], candidates)).clip(0, duration_seconds)
+    """Class-agnostic proposals in seconds, best first, after Soft-NMS and voting."""
+    settings = model.architecture
+    seen, seen_grid = resample(features, grid, settings.resample_to)
+    candidates = find_candidates(model, seen)
+    limit = limit or cap_for_length(settings.max_proposals, len(seen))
+    kept, scores = soft_nms(candidates, limit, sigma=settings.nms_sigma)
+    voted = vote(candidates.segments[kept], candidates, settings.voting_tiou)
+    seconds = seen_grid.to_seconds(voted).clip(0, duration_seconds)
     return Proposals(seconds, scores)[seconds[:, 1] > seconds[:, 0]]
+
+
+def detect_actions(
+    model: Localizer,
+    features: np.ndarray,
+    grid: SnippetGrid,
+    duration_seconds: float,
+    classifier: Classifier,
+    limit: int | None = None,
+) -> Detections:
+    """Named actions in seconds, best first, after Soft-NMS within each class."""
+    settings = model.architecture
+    seen, seen_grid = resample(features, grid, settings.resample_to)
+    candidates = find_candidates(model, seen)
+    candidates = Proposals(seen_grid.to_seconds(candidates.segments), candidates.scores)
+    named, classes = classifier.name(candidates, features, grid)
+    limit = limit or cap_for_length(settings.max_proposals, len(seen))
+    kept, scores = soft_nms(named, limit, classes, settings.nms_sigma)
+    seconds = named.segments[kept].clip(0, duration_seconds)
+    inside = seconds[:, 1] > seconds[:, 0]
+    return Detections(Proposals(seconds, scores)[inside], classes[kept][inside])

@@ -16,6 +16,12 @@ def zero_padding(x: Tensor, valid: Tensor) -> Tensor:
     return x * valid[..., None]
 
 
+def sinusoids(length: int, width: int) -> Tensor:
+    """The position encoding, `(length, width)`: sines and cosines in turn."""
+    angles = torch.arange(length)[:, None] / 10000 ** (torch.arange(0, width, 2) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1) / width**0.5
+
+
 class TemporalConv(nn.Conv1d):
     """A convolution of kernel 3 over `(B, T, C)`. The caller zeroes the padding."""
 

@@ -46,18 +46,27 @@ def score_class(
     detections: Mapping[str, Proposals],
     truth: Mapping[str, np.ndarray],
     thresholds: Sequence[float],
+    ambiguous: Mapping[str, np.ndarray] | None = None,
 ) -> ClassScore:
-    """Score one class over videos. Ties in score go by video id, then by start and end."""
+    """Score one class over videos. Ties in score go by video id, then by start and end.
+
+    A miss that overlaps an ambiguous segment of its video counts neither way.
+    """
     truth = {video: distinct_segments(segments) for video, segments in truth.items()}
     num_true = max(1, sum(map(len, truth.values())))
+    nothing = np.zeros((0, 2))
     all_hits, all_scores = [np.zeros((len(thresholds), 0), bool)], [np.zeros(0)]
+    all_excused: list[np.ndarray] = [np.zeros(0, bool)]
     for video in sorted(detections):
         found = detections[video]
         found = found[np.lexsort((*found.segments.T[::-1], -found.scores))]
         all_scores.append(found.scores)
-        all_hits.append(match(found.segments, truth.get(video, np.zeros((0, 2))), thresholds))
+        all_hits.append(match(found.segments, truth.get(video, nothing), thresholds))
+        unclear = (ambiguous or {}).get(video, nothing)
+        all_excused.append(tiou(found.segments[:, None], unclear).sum(axis=1) > 0)
     order = np.argsort(-np.concatenate(all_scores), kind="stable")
     hits = np.concatenate(all_hits, axis=1)[:, order]
-    precision = hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)
+    counted = hits | ~np.concatenate(all_excused)[order]
+    precision = hits.cumsum(axis=1) / counted.cumsum(axis=1).clip(1)
     interpolated = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
     return ClassScore((interpolated * hits).sum(axis=1) / num_true, hits.sum(axis=1) / num_true)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from localizer.layers import ConvStack, TemporalConv, TransformerBlock
+from localizer.layers import ConvStack, TemporalConv, TransformerBlock, sinusoids
 from localizer.settings import Architecture
 
 _ACTION_PRIOR = 0.01
@@ -44,9 +44,14 @@ class Localizer(nn.Module):
         self.stem = nn.ModuleList(
             TransformerBlock(*shape, stride=1) for _ in range(architecture.stem_blocks)
         )
-        self.branch = nn.ModuleList(TransformerBlock(*shape, stride=2) for _ in range(levels - 1))
+        windows = [architecture.attention_window] * (levels - 1)
+        if architecture.global_top_level and architecture.resample_to:
+            windows[-1] = 2 * math.ceil(architecture.resample_to / 2 ** (levels - 1)) + 1
+        self.branch = nn.ModuleList(
+            TransformerBlock(width, architecture.heads, window, stride=2) for window in windows
+        )
         self.level_norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(levels))
-        self.actionness_head = Head(width, 1)
+        self.actionness_head = Head(width, architecture.class_outputs)
         self.offset_head = Head(width, 2)
         self.offset_scales = nn.Parameter(torch.ones(levels))
 
@@ -59,6 +64,8 @@ class Localizer(nn.Module):
     def pyramid(self, features: Tensor, valid: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each level's normalized features and mask, from `(B, T, D)` and `(B, T)`."""
         x = self.embedding(features, valid).float()
+        if self.architecture.position_encoding:
+            x = x + sinusoids(*x.shape[1:]).to(x.device)
         for block in self.stem:
             x, valid = block(x, valid)
         levels = [(x, valid)]
@@ -72,7 +79,7 @@ class Localizer(nn.Module):
         x = torch.cat([F.pad(x, (0, 0, 0, 1)) for x, _ in levels], dim=1)
         valid = torch.cat([F.pad(mask, (0, 1)) for _, mask in levels], dim=1)
         sizes = [mask.shape[1] + 1 for _, mask in levels]
-        logits = self.actionness_head(x, valid)[..., 0].split(sizes, dim=1)
+        logits = self.actionness_head(x, valid).amax(dim=2).split(sizes, dim=1)
         offsets = self.offset_head(x, valid).split(sizes, dim=1)
         scaled = [level * scale for level, scale in zip(offsets, self.offset_scales, strict=True)]
         return Predictions(

@@ -5,8 +5,6 @@ import numpy as np
 from localizer.segments import Proposals, tiou
 
 MIN_SCORE = 0.001
-_SIGMA = 0.5
-_VOTING_TIOU = 0.7
 
 
 class _Timeline:
@@ -27,7 +25,7 @@ class _Timeline:
 
 
 def soft_nms(
-    candidates: Proposals, limit: int, classes: np.ndarray | None = None
+    candidates: Proposals, limit: int, classes: np.ndarray | None = None, sigma: float = 0.5
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of up to `limit` kept candidates, best first, and their decayed scores.
 
@@ -44,17 +42,17 @@ def soft_nms(
         kept.append(best)
         scores.append(remaining[best])
         near, overlap = timeline.around(timeline.segments[best])
-        remaining[near] *= np.exp(-(overlap**2) * (classes[near] == classes[best]) / _SIGMA)
+        remaining[near] *= np.exp(-(overlap**2) * (classes[near] == classes[best]) / sigma)
         remaining[best] = 0
     return timeline.order[np.array(kept, dtype=int)], np.array(scores)
 
 
-def vote(segments: np.ndarray, candidates: Proposals) -> np.ndarray:
+def vote(segments: np.ndarray, candidates: Proposals, min_tiou: float = 0.7) -> np.ndarray:
     """Move each segment, itself a candidate, to the weighted mean of those that agree with it."""
     timeline = _Timeline(candidates)
     voted = segments.astype(np.float64)
     for segment in voted:
         near, overlap = timeline.around(segment)
-        weights = (overlap >= _VOTING_TIOU) * overlap * timeline.scores[near]
+        weights = (overlap >= min_tiou) * overlap * timeline.scores[near]
         segment[:] = weights @ timeline.segments[near] / weights.sum()
     return voted

@@ -1,6 +1,7 @@
 """Scored segments on a time axis, and their overlap."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,11 @@ class Proposals:
 
     def __getitem__(self, index: np.ndarray | slice) -> "Proposals":
         return Proposals(self.segments[index], self.scores[index])
+
+
+class Detections(NamedTuple):
+    proposals: Proposals
+    classes: np.ndarray  # (N,) an index per proposal
 
 
 def tiou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

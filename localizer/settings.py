@@ -20,8 +20,17 @@ class Architecture(Settings):
     """Transformer blocks at stride 1."""
     levels: PositiveInt = 6
     """Pyramid levels; each after the first adds a block at stride 2."""
+    class_outputs: PositiveInt = 1
+    """Over 1 in a checkpoint trained with classes. The actionness is then their highest score."""
+    resample_to: PositiveInt | None = None
+    """Every video is interpolated to this many snippets."""
+    position_encoding: bool = False
+    global_top_level: bool = False
+    """The last block attends to the whole video."""
     max_proposals: PositiveInt = 200
     """Proposals kept per video. Videos of over 2304 snippets keep more, in proportion."""
+    nms_sigma: PositiveFloat = 0.5
+    voting_tiou: float = Field(default=0.7, gt=0, le=1)
 
     @model_validator(mode="after")
     def _check_attention(self) -> Self:
@@ -29,6 +38,8 @@ class Architecture(Settings):
             raise ValueError(f"a width of {self.width} cannot be split into {self.heads} heads")
         if self.attention_window % 2 == 0:
             raise ValueError(f"the attention window must be odd, not {self.attention_window}")
+        if (self.position_encoding or self.global_top_level) and not self.resample_to:
+            raise ValueError("position encoding and global attention need a fixed length")
         return self
 
 
@@ -64,7 +75,7 @@ class Recipe(Settings):
     steps: PositiveInt | None = None
     """Exactly this many steps, in place of the epochs and `min_steps`."""
     crop_snippets: PositiveInt = 2304
-    teacher_decay: float = Field(0.999, gt=0, lt=1)
+    teacher_decay: float = Field(default=0.999, gt=0, lt=1)
     teacher_turnovers: PositiveFloat = 3.0
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
 

@@ -1,10 +1,12 @@
 """Notes and progress for the person who is watching, on standard error."""
 
+import os
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
+from typing import TextIO
 
 from rich import progress
 from rich.console import Console
@@ -19,15 +21,61 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def clock(seconds: float) -> str:
+    """Such as `1:05.3`, or `2:01:05.3` from an hour on."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else str(minutes)
+    return f"{hours}:{tenths / 10:04.1f}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def format_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
+) -> str:
+    """Plain columns: the first ones aligned to the left, the figures to the right."""
+    lines = [header, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    aligners = [str.ljust if index < text_columns else str.rjust for index in range(len(header))]
+    return "\n".join(
+        "  ".join(
+            align(cell, width) for align, cell, width in zip(aligners, line, widths, strict=True)
+        ).rstrip()
+        for line in lines
+    )
+
+
+def _console_on(file: TextIO) -> Console:
+    return Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
 class Reporter:
     def __init__(self) -> None:
-        # Bound now, because `sys.stderr` leads to a log file while Ray runs.
-        self._console = Console(
-            file=sys.stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+        self._console = _console_on(sys.stderr)
 
     def say(self, message: str) -> None:
         self._console.print(message)
+
+    @contextmanager
+    def alone(self, log: TextIO) -> Iterator[None]:
+        """Inside, all other output of this process goes to the log, that of C++ code too."""
+        with ExitStack() as stack:
+            if self._console.file is sys.__stderr__:
+                stack.callback(setattr, self, "_console", self._console)
+                own = stack.enter_context(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
+                self._console = _console_on(own)
+            for stream in filter(None, [sys.__stdout__, sys.__stderr__]):
+                stream.flush()
+                original = os.dup(stream.fileno())
+                stack.callback(os.close, original)
+                stack.callback(os.dup2, original, stream.fileno())
+                stack.callback(stream.flush)
+                os.dup2(log.fileno(), stream.fileno())
+            stack.enter_context(redirect_stdout(log))
+            stack.enter_context(redirect_stderr(log))
+            yield
 
     @contextmanager
     def progress(self, step: str, total: int, unit: str) -> Iterator[SetProgress]:

@@ -1,8 +1,9 @@
-"""Reading users' text files: plain, JSON, and tables as spreadsheets save them."""
+"""Users' text files: plain, JSON, and tables as spreadsheets save them."""
 
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from itertools import islice
@@ -42,6 +43,18 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise ActionmineError(f"{path} is not valid JSON: {error}") from None
+
+
+def check_writable(path: Path) -> None:
+    """For an output that takes long to compute."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise ActionmineError(f"Cannot write a file at {path}.")
+
+
+def write_file(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
 
 
 def split_rows(text: str, delimiter: str, limit: int | None = None) -> list[Row]:

@@ -1,6 +1,7 @@
 """Lists of videos: Kinetics' CSV, a table with ids and URLs, or one id or URL a line."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from pipeline.errors import ActionmineError
@@ -19,6 +20,20 @@ _SAMPLE_ROWS = 200
 
 def read_list(path: Path) -> list[Video]:
     """Each row's whole video. Kinetics' start and end columns are ignored on purpose."""
+    return _read_rows(path, lambda entry: web_video(entry) or _listed_file(entry, path))
+
+
+def read_ids(path: Path) -> list[str]:
+    """The ids in a list whose videos need not be reachable, so any word will do for one."""
+
+    def any_video(entry: str) -> Video | None:
+        is_id = entry and not entry.startswith("#NAME")
+        return web_video(entry) or (Video(entry, entry) if is_id else None)
+
+    return [video.id for video in _read_rows(path, any_video)]
+
+
+def _read_rows(path: Path, video_of: Callable[[str], Video | None]) -> list[Video]:
     text = "\n".join("" if _is_comment(line) else line for line in read_text(path).split("\n"))
     table = find_table(text, _SPELLINGS, bool) or _table_without_header(text, path)
     id_column = table.columns.get("id")
@@ -27,7 +42,7 @@ def read_list(path: Path) -> list[Video]:
     for row in table.rows:
         # Alone on its line, a URL may hold the separator.
         entry = ",".join(row.cells) if table.width == 1 else row.cell(source_column)
-        video = web_video(entry) or _listed_file(entry, path)
+        video = video_of(entry)
         if video is None:
             raise ActionmineError(f"{path}, line {row.line}: {_fault(entry)}")
         own_id = row.cell(id_column)

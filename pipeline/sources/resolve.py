@@ -11,10 +11,10 @@ from pipeline.sources.lists import read_list
 from pipeline.store.storage import open_storage
 
 
-def resolve_sources(sources: Iterable[str | os.PathLike[str]]) -> list[Video]:
+def resolve_sources(sources: Iterable[str | Path]) -> list[Video]:
     """The videos in the order given, each once."""
     videos: dict[str, Video] = {}
-    for source in map(os.fspath, sources):
+    for source in map(str, sources):
         found = _videos_of(source)
         if not found:
             raise ActionmineError(f"{source} holds no videos.")

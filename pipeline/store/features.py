@@ -3,8 +3,7 @@
 import threading
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,7 +40,6 @@ class Attempt:
     download_bytes: int = 0
     download_seconds: float = 0.0
     encode_seconds: float = 0.0
-    finished_at: datetime = field(default_factory=now)
 
     def to_table(self, dimension: int) -> pa.Table:
         features = np.zeros((0, dimension)) if self.features is None else self.features
@@ -49,6 +47,7 @@ class Attempt:
         snippets = pa.FixedSizeListArray.from_arrays(values, dimension)
         row = vars(self) | {
             "status": FAILED if self.reason else OK,
+            "finished_at": now(),
             "num_snippets": len(features),
             "thumbnails": [thumbnail._asdict() for thumbnail in self.thumbnails],
         }

@@ -9,7 +9,7 @@ from localizer.segments import Proposals
 from pipeline.errors import ActionmineError, some_of
 from pipeline.records import Record
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import ModelCard
+from pipeline.store.models import CURRENT, ModelCard, current_model
 from pipeline.store.names import checked_name
 from pipeline.store.store import Store, read_each
 
@@ -89,7 +89,8 @@ def find_label_set(store: Store, name: str) -> LabelSet | None:
 
 
 def require_label_set(store: Store, name: str) -> LabelSet:
-    label_set = find_label_set(store, name)
+    """A label set by its name, or that of the current model."""
+    label_set = find_label_set(store, (current_model(store) or name) if name == CURRENT else name)
     if label_set is None:
         known = some_of(list_label_sets(store), 10) or "none; `actionmine label` makes one"
         raise ActionmineError(f"The store has no label set {name!r}. Its label sets: {known}.")

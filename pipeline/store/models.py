@@ -30,6 +30,7 @@ class TrainingRun(Record):
     seed: int
     parent: str | None
     subset: str
+    base_classes: list[str] | None
     pseudo_labels: PseudoLabelSource | None
     labeled_videos: int
     pseudo_labeled_videos: int
@@ -58,8 +59,9 @@ class ModelCard(Record):
     space: FeatureSpace
     architecture: Architecture
     preset: str
-    training: TrainingRun
-    scores: dict[str, HoldoutScore] = {}
+    training: TrainingRun | None
+    """None for an imported checkpoint."""
+    scores: dict[str, HoldoutScore] = Field(default_factory=dict)
     """By the fingerprint of the held-out videos and their segments."""
 
 

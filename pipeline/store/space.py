@@ -3,6 +3,7 @@
 from pydantic import PositiveFloat, PositiveInt
 
 from localizer.grid import SnippetGrid
+from pipeline.errors import ActionmineError
 from pipeline.records import Record
 
 
@@ -15,9 +16,10 @@ class Preprocessing(Record):
 
 
 class FeatureSpace(Record):
-    encoder: str
-    weights_digest: str
-    preprocessing: Preprocessing
+    encoder: str | None = None
+    """None, like the next two, for features imported without naming what made them."""
+    weights_digest: str | None = None
+    preprocessing: Preprocessing | None = None
     fps: PositiveFloat = 30.0
     window: PositiveInt = 16
     stride: PositiveInt = 4
@@ -28,6 +30,14 @@ class FeatureSpace(Record):
     def grid(self) -> SnippetGrid:
         return SnippetGrid(self.fps, self.window, self.stride)
 
+    def require_encoder(self) -> str:
+        if self.encoder is None:
+            raise ActionmineError(
+                "The store's features were imported without --encoder, so no video or text can be "
+                "encoded to match them. Import them again with it, or use --class-vectors."
+            )
+        return self.encoder
+
     def differences(self, other: "FeatureSpace") -> list[str]:
         """Each difference as `what: ours, not theirs`. The same weights may go by two names."""
         fields = set(type(self).model_fields)
@@ -36,13 +46,17 @@ class FeatureSpace(Record):
         elif self.encoder != other.encoder:
             fields -= {"weights_digest", "preprocessing"}
         return [
-            f"{field.replace('_', ' ')} {ours}, not {getattr(other, field)}"
+            f"{field.replace('_', ' ')} {_shown(ours)}, not {_shown(getattr(other, field))}"
             for field, ours in self
             if field in fields and ours != getattr(other, field)
         ]
 
     def describe(self) -> str:
         return (
-            f"{self.encoder}, {self.dimension} dimensions, {self.fps:g} fps, "
+            f"{self.encoder or 'unnamed encoder'}, {self.dimension} dimensions, {self.fps:g} fps, "
             f"window {self.window}, stride {self.stride}, frame step {self.frame_step}"
         )
+
+
+def _shown(value: object) -> str:
+    return "unnamed" if value is None else str(value)

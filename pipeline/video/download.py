@@ -20,7 +20,8 @@ _WORDING = {
     Reason.THROTTLED: r"not a bot|try again later|rate-limited|HTTP Error 429|captcha",
     Reason.SETUP: r"JavaScript runtime|PO Token|cookies are no longer valid|Netscape format"
     r"|No space left on device",
-    Reason.RESTRICTED: r"in your country|confirm your age|age-restricted|members|HTTP Error 4(01|51)",
+    Reason.RESTRICTED: r"in your country|confirm your age|age-restricted|members"
+    r"|HTTP Error 4(01|51)",
     Reason.LIVE: r"live event|Premieres in",
     Reason.GONE: r"Private video|is private|removed|terminated|copyright claim|Video unavailable"
     r"|HTTP Error 4(04|10)",

@@ -33,3 +33,11 @@ class VideoFailure(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+def describe_failure(error: Exception) -> tuple[str, str]:
+    """The reason and the message to record. Whatever one video causes, the scrape goes on."""
+    if isinstance(error, VideoFailure):
+        return error.reason.value, str(error)
+    reason = Reason.SETUP if isinstance(error, OSError) else Reason.CRASHED
+    return reason.value, f"{type(error).__name__}: {error}"

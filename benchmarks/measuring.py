@@ -1,0 +1,60 @@
+"""What the benchmarks share: running the command line under watch, and naming the machine."""
+
+import json
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+
+class Measured(NamedTuple):
+    result: dict[str, Any]
+    seconds: float
+    peak_gb: float
+    """The resident memory of all its processes, summed. Shared pages count once in each."""
+
+
+def run_measured(*arguments: object) -> Measured:
+    command = [str(Path(sys.executable).with_name("actionmine")), *map(str, arguments), "--json"]
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, stdout=output)
+        while process.poll() is None:
+            peak = max(peak, _resident_bytes(process))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.2)
+        seconds = time.perf_counter() - started
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return Measured(json.load(output), seconds, peak / 1e9)
+
+
+def _resident_bytes(parent: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_info().rss
+    return total
+
+
+def describe_machine() -> str:
+    import torch
+
+    from pipeline.devices import best_device, has_bfloat16
+
+    name = platform.processor()
+    with suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    if torch.cuda.is_available():
+        name += f", {torch.cuda.get_device_name()}"
+    bfloat16 = "with" if has_bfloat16(best_device()) else "without"
+    return f"{name}, {psutil.cpu_count()} cores, {bfloat16} bfloat16, torch {torch.__version__}"

@@ -1,0 +1,19 @@
+"""The videos that a file names, for choosing or excluding them."""
+
+from pathlib import Path
+
+from pipeline.annotations.matching import IdIndex
+from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
+from pipeline.errors import ActionmineError
+from pipeline.sources.lists import read_ids
+
+
+def read_id_set(path: Path, subset: str | None = None) -> IdIndex:
+    """The videos of annotations, or of one subset of them, or of a list."""
+    if not path.exists():
+        raise ActionmineError(f"There is no file {path}.")
+    if subset is not None:
+        return IdIndex(read_annotations(path).subset(subset))
+    if path.is_dir() or is_json(path) or find_annotation_table(path):
+        return IdIndex(read_annotations(path).videos)
+    return IdIndex(read_ids(path))

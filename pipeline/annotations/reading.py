@@ -1,0 +1,151 @@
+"""Reading annotations as they are published: JSON, a table, or THUMOS14's text files."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, Annotations
+from pipeline.errors import ActionmineError, first_problem
+from pipeline.textfiles import Row, Table, find_table, read_json, read_text
+
+Seconds = Annotated[float, Field(allow_inf_nan=False)]
+
+_SPELLINGS = {
+    "video": [
+        *("video", "videoid", "videoname", "youtubeid", "filename", "file", "vid", "path", "id"),
+    ],
+    "start": ["start", "starttime", "startseconds", "startsec", "starts", "tstart", "timestart"],
+    "end": ["end", "endtime", "endseconds", "endsec", "ends", "tend", "timeend", "stop"],
+    "label": ["label", "labelname", "class", "classname", "action", "category"],
+    "subset": ["subset", "split", "set"],
+}
+_COLUMNS_WITHOUT_HEADER = ["video", "start", "end", "label", "subset"]
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*s?")
+_THUMOS_FILE = re.compile(r"(.+)_(val|test)\.txt", re.IGNORECASE)
+_THUMOS_SUBSETS = {"val": "Validation", "test": "Test"}
+
+
+class _JsonAction(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+    segment: tuple[Seconds, Seconds]
+    label: str = Field(AGNOSTIC_LABEL, validation_alias=AliasChoices("label", "label_name"))
+
+
+class _JsonVideo(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+    subset: str | None = None
+    annotations: list[_JsonAction] | None = None
+
+
+def read_annotations(path: Path) -> Annotations:
+    if not path.exists():
+        raise ActionmineError(f"There are no annotations at {path}.")
+    annotations = Annotations(str(path))
+    if path.is_dir():
+        _add_thumos_files(annotations, sorted(path.rglob("[!.]*")))
+    elif is_json(path):
+        _add_json(annotations, read_json(path))
+    elif _THUMOS_FILE.fullmatch(path.name) and not find_annotation_table(path):
+        _add_thumos_files(annotations, [path])
+    else:
+        _add_table(annotations, find_annotation_table(path) or _table_without_header(path))
+    if not annotations.videos:
+        raise ActionmineError(f"{path} annotates no videos.")
+    return annotations
+
+
+def is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def find_annotation_table(path: Path) -> Table | None:
+    return find_table(read_text(path), _SPELLINGS, {"video", "start", "end"}.issubset)
+
+
+def _add_json(annotations: Annotations, content: Any) -> None:
+    if not isinstance(content, dict) or "database" not in content:
+        hint = " It holds results." if isinstance(content, dict) and "results" in content else ""
+        raise ActionmineError(
+            f'{annotations.source} has no "database" of videos, as ActivityNet\'s JSON does.{hint}'
+        )
+    try:
+        database = TypeAdapter(dict[str, _JsonVideo]).validate_python(content["database"])
+    except ValidationError as error:
+        raise ActionmineError(f"{annotations.source}: database.{first_problem(error)}") from None
+    for video, listed in database.items():
+        entry = annotations.add_video(video.strip(), listed.subset)
+        for action in listed.annotations or []:
+            annotations.add_action(entry, Action(*action.segment, action.label.strip()))
+
+
+def _table_without_header(path: Path) -> Table:
+    """Columns in the order video, start, end, label, subset, if the first row fits that."""
+    text = read_text(path)
+    for delimiter in "\t;|, ":
+        header = delimiter.join(_COLUMNS_WITHOUT_HEADER)
+        table = find_table(f"{header}\n{text}", _SPELLINGS, lambda columns: len(columns) == 5)
+        if table and table.rows and all(_TIME.fullmatch(table.rows[0].cell(i)) for i in (1, 2)):
+            rows = [Row(row.line - 1, row.cells) for row in table.rows]
+            columns = dict(list(table.columns.items())[: len(rows[0].cells)])
+            return Table(columns, rows, len(columns))
+    raise ActionmineError(
+        f"{path} has no header that names the columns video, start and end. Annotations are such "
+        "a table with times in seconds, a .json file like ActivityNet's, or THUMOS14's folder."
+    )
+
+
+def _add_table(annotations: Annotations, table: Table) -> None:
+    for row in table.rows:
+        where = f"{annotations.source}, line {row.line}"
+        video, start, end, label, subset = (
+            row.cell(table.columns.get(column)) for column in _COLUMNS_WITHOUT_HEADER
+        )
+        if len(row.cells) > table.width:
+            raise ActionmineError(
+                f"{where} has {len(row.cells)} cells, but the table has {table.width} columns. "
+                "Put quotes around a cell that holds the separator."
+            )
+        if not video or video.startswith("#NAME"):
+            raise ActionmineError(f"{where}: {video!r} is not a video's id.")
+        if "subset" in table.columns and not subset:
+            raise ActionmineError(f"{where} names no subset.")
+        entry = annotations.add_video(video, subset or None)
+        # A row with nothing but its video marks one without any action.
+        if start or end or label:
+            if "label" in table.columns and not label:
+                raise ActionmineError(f"{where} has no label.")
+            annotations.add_action(entry, _action(start, end, label or AGNOSTIC_LABEL, where))
+
+
+def _add_thumos_files(annotations: Annotations, paths: list[Path]) -> None:
+    files = {path: found for path in paths if (found := _THUMOS_FILE.fullmatch(path.name))}
+    if not files:
+        raise ActionmineError(
+            f"The folder {annotations.source} has no files like THUMOS14's `HighJump_val.txt`."
+        )
+    for path, name in files.items():
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            where, cells = f"{path}, line {number}", line.split()
+            if not cells:
+                continue
+            if len(cells) != 3:
+                raise ActionmineError(f"{where} is not a video, a start and an end: {line!r:.80}")
+            entry = annotations.add_video(cells[0], _THUMOS_SUBSETS[name[2].lower()])
+            annotations.add_action(entry, _action(cells[1], cells[2], name[1], where))
+
+
+def _action(start: str, end: str, label: str, where: str) -> Action:
+    action = Action(_seconds(start, where), _seconds(end, where), label)
+    if action.end < action.start:
+        raise ActionmineError(f"{where}: the segment ends at {end}, before its start at {start}.")
+    return action
+
+
+def _seconds(text: str, where: str) -> float:
+    found = _TIME.fullmatch(text)
+    if not found:
+        raise ActionmineError(f"{where}: {text!r:.40} is not a time, such as 75.5 or 1:15.5.")
+    hours, minutes, seconds = found.groups("0")
+    return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))

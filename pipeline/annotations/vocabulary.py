@@ -1,0 +1,77 @@
+"""The classes that a user asks for: their names, and vectors where the user supplies them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.annotations.classes import class_key, read_class_list
+from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
+from pipeline.arrayfiles import read_arrays
+from pipeline.errors import ActionmineError, some_of
+from pipeline.textfiles import read_json
+
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names")
+
+
+def resolve_class_names(arguments: Sequence[str]) -> list[str]:
+    """Each argument is a name, or a file of names. A name that is repeated counts once."""
+    names = []
+    for argument in arguments:
+        is_file = argument.lower().endswith(_LIST_SUFFIXES) or _is_other_file(argument)
+        names += read_class_names(Path(argument).expanduser()) if is_file else [argument.strip()]
+    if not all(map(class_key, names)):
+        raise ActionmineError("A class's name is empty.")
+    return _distinct(names)
+
+
+def _is_other_file(argument: str) -> bool:
+    return "/" in argument and Path(argument).is_file()
+
+
+def read_class_names(path: Path) -> list[str]:
+    """From a list of names, or from annotations."""
+    if path.is_file() and is_json(path):
+        content = read_json(path)
+        if isinstance(content, list) and content and all(isinstance(n, str) for n in content):
+            return _distinct(content)
+    elif path.is_file() and not find_annotation_table(path):
+        return _distinct(read_class_list(path))
+    elif not path.exists():
+        raise ActionmineError(f"There is no file of class names at {path}.")
+    names = read_annotations(path).classes
+    if not names:
+        raise ActionmineError(f"{path} names no classes.")
+    return names
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(class_key(name), name)
+    return list(first.values())
+
+
+def read_class_vectors(
+    path: Path, dimension: int, names: Sequence[str]
+) -> tuple[list[str], np.ndarray]:
+    """From an `.npz` with an array per class name: the named classes, or else all of them."""
+    if path.suffix.lower() != ".npz":
+        raise ActionmineError(f"{path} is not an .npz file with a vector under each class's name.")
+    arrays = read_arrays(path)
+    names = list(names or arrays)
+    by_key = {class_key(name): vector for name, vector in arrays.items()}
+    if missing := [name for name in names if class_key(name) not in by_key]:
+        raise ActionmineError(f"{path} has no vector for {some_of(missing)}.")
+    if not names:
+        raise ActionmineError(f"{path} holds no vectors.")
+    vectors = [by_key[class_key(name)] for name in names]
+    for name, vector in zip(names, vectors, strict=True):
+        if vector.shape not in ((dimension,), (1, dimension)):
+            raise ActionmineError(
+                f"In {path}, {name!r} has the shape {vector.shape}, but the store's features have "
+                f"{dimension} dimensions."
+            )
+        if not (np.isfinite(vector).all() and vector.any()):
+            raise ActionmineError(f"In {path}, the vector of {name!r} is zero or not finite.")
+    return names, np.stack([vector.ravel() for vector in vectors])

@@ -1,0 +1,36 @@
+"""The commands. Their flags and help are the operations' own arguments and docstrings."""
+
+from collections.abc import Callable
+
+from pipeline.operations.demo import demo
+from pipeline.operations.detect import detect
+from pipeline.operations.evaluate import evaluate
+from pipeline.operations.exporting import export_features, export_labels
+from pipeline.operations.importing import import_checkpoint, import_features
+from pipeline.operations.label import label
+from pipeline.operations.refresh import refresh
+from pipeline.operations.scrape import scrape
+from pipeline.operations.session import Result
+from pipeline.operations.split import split
+from pipeline.operations.status import status
+from pipeline.operations.train import train
+
+COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
+    ("demo",): demo,
+    ("refresh",): refresh,
+    ("scrape",): scrape,
+    ("train",): train,
+    ("label",): label,
+    ("detect",): detect,
+    ("evaluate",): evaluate,
+    ("status",): status,
+    ("split",): split,
+    ("import", "features"): import_features,
+    ("import", "checkpoint"): import_checkpoint,
+    ("export", "features"): export_features,
+    ("export", "labels"): export_labels,
+}
+GROUPS = {
+    "import": "Add features or a checkpoint made elsewhere.",
+    "export": "Write features or pseudo-labels for other tools.",
+}

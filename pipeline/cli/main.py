@@ -1,0 +1,93 @@
+"""The `actionmine` command: parse, run one operation, print its result or its error."""
+
+import json as json_format
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts.config import Dict
+
+from pipeline.cli.commands import COMMANDS, GROUPS
+from pipeline.cli.config import read_settings
+from pipeline.errors import ActionmineError
+from pipeline.operations.session import Result, open_session
+
+_EVERYWHERE = Group("Options of every command", sort_key=1)
+Flag = Annotated[bool, Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
+
+
+def build_app() -> App:
+    app = App(
+        name="actionmine",
+        help="Mine action segments from web video and self-train an action localizer on them.",
+        version=lambda: version("actionmine"),
+        default_parameter=Parameter(consume_multiple=True, negative_iterable=(), json_list=False),
+        help_format="plaintext",
+        result_action="return_value",
+        exit_on_error=False,
+        print_error=False,
+    )
+    for order, (words, function) in enumerate(COMMANDS.items()):
+        parent = app
+        if len(words) > 1:
+            if words[0] not in app:
+                app.command(App(name=words[0], help=GROUPS[words[0]], sort_key=order))
+            parent = app[words[0]]
+        parent.command(function, name=words[-1], sort_key=order)
+
+    @app.meta.default
+    def run(
+        *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        json: Flag = False,
+        verbose: Flag = False,
+        config: Annotated[Path | None, Parameter(group=_EVERYWHERE)] = None,
+    ) -> None:
+        """Mine action segments from web video and self-train an action localizer on them.
+
+        Args:
+            json: Print one JSON object in place of the summary.
+            verbose: Show Ray's output in place of logging it.
+            config: A TOML file of settings. Flags win.
+        """
+        if config:
+            settings = read_settings(config, app.parse_commands(tokens)[0])
+            app.config = [Dict(settings, use_commands_as_keys=False, source=str(config))]
+        command, arguments, _ = app.parse_args(tokens)
+        if command not in COMMANDS.values():
+            command(*arguments.args, **arguments.kwargs)
+            return
+        with redirect_stdout(sys.stderr), open_session(verbose):
+            result: Result = command(*arguments.args, **arguments.kwargs)
+        print(result.model_dump_json() if json else result.summary())
+
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # A stopped job or a closed terminal cleans up as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        build_app().meta(arguments)
+    except (ActionmineError, CycloptsError) as error:
+        return _fail(str(error), 1 if isinstance(error, ActionmineError) else 2, arguments)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Run the command again to go on from here.", 130, arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        sys.stdout = None
+    return 0
+
+
+def _fail(message: str, status: int, arguments: Sequence[str]) -> int:
+    print(f"actionmine: {message}", file=sys.stderr)
+    if "--json" in arguments:
+        print(json_format.dumps({"error": message}))
+    return status

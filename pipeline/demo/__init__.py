@@ -1,0 +1,1 @@
+"""The clips of the demo, and the server that offers them."""

@@ -1,0 +1,1 @@
+"""Features, checkpoints and labels in the formats of other tools."""

@@ -1,0 +1,23 @@
+"""Types of arguments that several operations take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str | Path | float) else value
+
+
+File = Annotated[Path, AfterValidator(Path.expanduser)]
+Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
+Location = str | Path
+Locations = Annotated[list[Location], BeforeValidator(as_list)]
+Texts = Annotated[list[str], BeforeValidator(as_list)]
+Count = Annotated[int, Field(gt=0)]
+Index = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Threshold = Annotated[float, Field(ge=0, le=1)]
+Precision = Literal["auto", "float32"]

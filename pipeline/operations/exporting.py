@@ -1,0 +1,121 @@
+"""`export features` and `export labels`."""
+
+import numpy as np
+from pydantic_core import to_json
+
+from pipeline.annotations.idsets import read_id_set
+from pipeline.errors import ActionmineError, some_of
+from pipeline.exchange.labels import database_entry
+from pipeline.operations.arguments import File, Files, Location
+from pipeline.operations.session import Result, operation, session
+from pipeline.reporting import counted
+from pipeline.store.labels import LabelSet, list_label_sets, read_labels, require_label_set
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import current_model, require_model
+from pipeline.store.store import Store
+from pipeline.textfiles import write_file
+
+
+class ExportFeaturesResult(Result):
+    videos: int
+    output: str
+
+    def summary(self) -> str:
+        return f"Wrote the features of {counted(self.videos, 'video')} to {self.output}."
+
+
+class ExportLabelsResult(Result):
+    labels: str
+    videos: int
+    pseudo_labels: int
+    videos_without_labels: int
+    excluded: int
+    output: str
+
+    def summary(self) -> str:
+        return (
+            f"Wrote {counted(self.pseudo_labels, 'pseudo-label')} of the set {self.labels} for "
+            f"{counted(self.videos, 'video')} to {self.output}. Left out: "
+            f"{self.videos_without_labels:,} with no pseudo-label, {self.excluded:,} by --exclude."
+        )
+
+
+@operation
+def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
+    """Write each video's features to ID.npy, as float16 of shape (snippets, dimensions).
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: A folder. It is made if there is none.
+    """
+    opened = Store.open(store)
+    ledger = Ledger.read(opened)
+    output.mkdir(parents=True, exist_ok=True)
+    with session().reporter.progress("export", len(ledger.stored), "videos") as set_progress:
+        for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
+            np.save(output / f"{video.id.replace('/', '%2F')}.npy", video.features)
+            set_progress(done, "")
+    return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))
+
+
+@operation
+def export_labels(
+    *,
+    store: Location,
+    output: File,
+    labels: str | None = None,
+    subset: str = "training",
+    exclude: Files | None = None,
+) -> ExportLabelsResult:
+    """Write pseudo-labels as ActivityNet JSON, for ActionFormer or OpenTAD to train on.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: The JSON file.
+        labels: A label set. Default: the only one, or that behind the current model.
+        subset: The subset in which the file puts its videos.
+        exclude: Lists or annotations whose videos are left out, such as your test set.
+    """
+    opened = Store.open(store)
+    label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
+    barred = [read_id_set(path) for path in exclude or []]
+    stored = Ledger.read(opened).stored
+    database, empty, excluded = {}, 0, 0
+    for shard in label_set.shards:
+        for video, found in read_labels(
+            opened, label_set.folder, shard, label_set.threshold
+        ).items():
+            if video not in stored or stored[video].shard != shard:
+                continue
+            if any(video in ids for ids in barred):
+                excluded += 1
+            # ActionFormer's training fails on a video without segments.
+            elif not len(found):
+                empty += 1
+            else:
+                seconds = stored[video].duration_seconds
+                database[video] = database_entry(found, seconds, opened.space.fps, subset)
+    write_file(output, to_json({"version": "actionmine", "database": database}))
+    return ExportLabelsResult(
+        labels=label_set.name,
+        videos=len(database),
+        pseudo_labels=sum(len(entry["annotations"]) for entry in database.values()),
+        videos_without_labels=empty,
+        excluded=excluded,
+        output=str(output),
+    )
+
+
+def _default_label_set(store: Store) -> LabelSet:
+    names = list_label_sets(store)
+    if len(names) > 1 and (current := current_model(store)):
+        run = require_model(store, current).training
+        behind = run.pseudo_labels.label_set if run and run.pseudo_labels else current
+        names = [behind] if behind in names else names
+    if len(names) != 1:
+        raise ActionmineError(
+            f"Choose a label set with --labels: {some_of(names, 10)}."
+            if names
+            else "The store has no pseudo-labels. `actionmine label` makes them."
+        )
+    return require_label_set(store, names[0])

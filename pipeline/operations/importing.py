@@ -1,0 +1,161 @@
+"""`import features` and `import checkpoint`."""
+
+from pipeline.encoders.names import canonical_encoder_name
+from pipeline.errors import ActionmineError
+from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
+from pipeline.operations.arguments import Count, File, Location, Rate
+from pipeline.operations.session import Result, operation, session
+from pipeline.reporting import counted
+from pipeline.store import models
+from pipeline.store.features import Attempt, ShardWriter
+from pipeline.store.ledger import Ledger
+from pipeline.store.space import FeatureSpace
+from pipeline.store.store import Store
+from pipeline.training.presets import DEFAULT_PRESET, find_preset
+
+
+class ImportFeaturesResult(Result):
+    imported: int
+    already_stored: int
+    """Files that were skipped, because the store has a video with their id."""
+    space: FeatureSpace
+
+    def summary(self) -> str:
+        skipped = f" Skipped {self.already_stored:,} whose ids the store has already."
+        imported = f"Imported {counted(self.imported, 'video')}: {self.space.describe()}."
+        return imported + (skipped if self.already_stored else "")
+
+
+class ImportCheckpointResult(Result):
+    model: str
+    width: int
+    levels: int
+    heads: int
+    attention_window: int
+    class_outputs: int
+    teacher: bool
+    """Whether the weights are the checkpoint's moving average."""
+
+    def summary(self) -> str:
+        merged = f" Its {self.class_outputs} classes are merged into one actionness."
+        return (
+            f"Imported {self.model} from the {'teacher' if self.teacher else 'student'}: width "
+            f"{self.width}, {self.levels} levels. Check what the file does not record: "
+            f"--heads {self.heads}, --attention-window {self.attention_window}."
+        ) + (merged if self.class_outputs > 1 else "")
+
+
+@operation
+def import_features(
+    folder: File,
+    *,
+    store: Location,
+    fps: Rate | None = None,
+    window: Count | None = None,
+    stride: Count | None = None,
+    encoder: str | None = None,
+) -> ImportFeaturesResult:
+    """Add features made elsewhere: an .npy or .npz file of (snippets, dimensions) per video.
+
+    Args:
+        folder: The files, each named by its video's id.
+        store: A folder or an s3:// prefix. It is made if there is none.
+        fps: The frame rate at which they were made. Default: the store's.
+        window: Frames per snippet. Default: the store's.
+        stride: Frames from one snippet to the next. Default: the store's.
+        encoder: What made them. It lets detect take --classes and new videos.
+    """
+    reporter = session().reporter
+    files = find_feature_files(folder)
+    existing = Store.find(store)
+    given = {"fps": fps, "window": window, "stride": stride}
+    fields = existing.space.model_dump(include={*given, "frame_step"}) if existing else {}
+    fields |= {name: value for name, value in given.items() if value is not None}
+    if not given.keys() <= fields.keys():
+        raise ActionmineError("A new store needs --fps, --window and --stride.")
+    if encoder:
+        fields |= _encoder_fields(canonical_encoder_name(encoder))
+    expected = fields.get("dimension", existing.space.dimension if existing else None)
+
+    # Everything is checked before anything is written, so a bad file leaves the store as it was.
+    shapes = {}
+    with reporter.progress("check", len(files), "files") as set_progress:
+        for path in files.values():
+            shapes[path] = read_feature_file(path).shape
+            set_progress(len(shapes), "")
+    space = FeatureSpace(**fields | {"dimension": common_dimension(shapes, expected)})
+    opened = Store.open_for(store, space)
+    stored = Ledger.read(opened).stored
+    new = {video: path for video, path in files.items() if video not in stored}
+    with (
+        reporter.progress("import", len(new), "files") as set_progress,
+        ShardWriter(opened) as writer,
+    ):
+        for done, (video, path) in enumerate(new.items(), 1):
+            features = read_feature_file(path)
+            seconds = space.grid.duration_seconds(len(features))
+            row = Attempt(video, str(path.resolve()), features, duration_seconds=seconds)
+            writer.add(row.to_table(space.dimension))
+            set_progress(done, "")
+    return ImportFeaturesResult(
+        imported=len(new), already_stored=len(files) - len(new), space=opened.space
+    )
+
+
+def _encoder_fields(name: str) -> dict[str, object]:
+    from pipeline.encoders.extractor import feature_space
+    from pipeline.encoders.loading import load_backbone
+
+    space = feature_space(name, load_backbone(name), frame_step=1)
+    return space.model_dump(include={"encoder", "weights_digest", "preprocessing", "dimension"})
+
+
+@operation
+def import_checkpoint(
+    file: File,
+    *,
+    store: Location,
+    name: str,
+    preset: str = DEFAULT_PRESET,
+    attention_window: Count | None = None,
+    heads: Count | None = None,
+) -> ImportCheckpointResult:
+    """Add a localizer from a checkpoint of ActionFormer or STOV-TAL. The file is not executed.
+
+    Args:
+        file: Such as epoch_035.pth.tar.
+        store: A folder or an s3:// prefix, with the kind of features that the model was trained on.
+        name: The new model's name.
+        preset: Gives what weights do not show. ActivityNet's models need activitynet.
+        attention_window: Default: the preset's, which is 19 for thumos14.
+        heads: Attention heads. Default: 4.
+    """
+    models.check_new_name(name)
+    given = {"attention_window": attention_window, "heads": heads}
+    unrecorded = find_preset(preset).architecture.model_dump()
+    unrecorded |= {setting: value for setting, value in given.items() if value is not None}
+    opened = Store.open(store)
+    from pipeline.exchange.checkpoints import read_localizer
+    from pipeline.inference.weights import serialize_weights
+
+    model, input_dimension, is_teacher = read_localizer(file, unrecorded)
+    if input_dimension != opened.space.dimension:
+        raise ActionmineError(
+            f"The model in {file} takes features of dimension {input_dimension}, but the store's "
+            f"have {opened.space.dimension}."
+        )
+    weights = serialize_weights(model.state_dict())
+    card = models.ModelCard(
+        name=name,
+        weights_digest=models.digest_of(weights),
+        space=opened.space,
+        architecture=model.architecture,
+        preset=preset,
+        training=None,
+    )
+    before = models.find_model(opened, name)
+    if before is None:
+        models.add_model(opened, card, weights)
+    elif (before.weights_digest, before.architecture) != (card.weights_digest, card.architecture):
+        raise models.name_taken(name)
+    return ImportCheckpointResult(model=name, teacher=is_teacher, **dict(model.architecture))

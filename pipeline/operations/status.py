@@ -1,0 +1,99 @@
+"""`status`: what a store holds."""
+
+from pipeline.operations.arguments import Location
+from pipeline.operations.session import Result, operation
+from pipeline.reporting import counted, tally
+from pipeline.store.labels import list_label_sets, require_label_set
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import HoldoutScore, ModelCard, current_model, find_model, list_models
+from pipeline.store.space import FeatureSpace
+from pipeline.store.store import Store
+
+
+class ModelStatus(Result):
+    name: str
+    preset: str
+    parent: str | None
+    steps: int | None
+    """None for an imported checkpoint."""
+    score: HoldoutScore | None
+    """The latest that `refresh` measured."""
+
+    @classmethod
+    def of(cls, card: ModelCard) -> "ModelStatus":
+        return cls(
+            name=card.name,
+            preset=card.preset,
+            parent=card.training.parent if card.training else None,
+            steps=card.training.steps if card.training else None,
+            score=next(reversed(card.scores.values()), None),
+        )
+
+    def summary(self) -> str:
+        parts = [self.name, self.preset, f"{self.steps:,} steps" if self.steps else "imported"]
+        if self.parent:
+            parts[-1] += f" from {self.parent}"
+        if self.score:
+            parts.append(f"average AP {self.score.average:.1f} on {self.score.subset}")
+        return ", ".join(parts)
+
+
+class LabelSetStatus(Result):
+    name: str
+    model: str
+    threshold: float
+    videos: int
+    pseudo_labels: int
+
+    def summary(self) -> str:
+        return (
+            f"{self.name}, {counted(self.pseudo_labels, 'pseudo-label')} by {self.model} for "
+            f"{counted(self.videos, 'video')} at threshold {self.threshold:g}"
+        )
+
+
+class StatusResult(Result):
+    store: str
+    space: FeatureSpace
+    videos: dict[str, int]
+    """Each video once: under `ok`, or under the reason of its latest failure."""
+    video_seconds: float
+    shards: int
+    models: list[ModelStatus]
+    label_sets: list[LabelSetStatus]
+    current: str | None
+
+    def summary(self) -> str:
+        hours = f"{self.video_seconds / 3600:,.2f} h in {counted(self.shards, 'shard')}"
+        lines = [
+            ("store", self.store),
+            ("features", self.space.describe()),
+            ("videos", f"{tally(self.videos)} ({hours})"),
+            *(("model", model.summary()) for model in self.models),
+            *(("labels", label_set.summary()) for label_set in self.label_sets),
+            ("current", self.current or "none; `actionmine refresh` sets it"),
+        ]
+        return "\n".join(f"{topic:9} {text}" for topic, text in lines)
+
+
+@operation
+def status(*, store: Location) -> StatusResult:
+    """Show a store's feature space, videos, models and label sets.
+
+    Args:
+        store: A folder or an s3:// prefix.
+    """
+    opened = Store.open(store)
+    ledger = Ledger.read(opened)
+    cards = filter(None, (find_model(opened, name) for name in list_models(opened)))
+    label_sets = (require_label_set(opened, name) for name in list_label_sets(opened))
+    return StatusResult(
+        store=opened.storage.location,
+        space=opened.space,
+        videos=ledger.counts(),
+        video_seconds=sum(video.duration_seconds for video in ledger.stored.values()),
+        shards=len(ledger.shards),
+        models=[ModelStatus.of(card) for card in sorted(cards, key=lambda card: card.created_at)],
+        label_sets=[LabelSetStatus(**label_set.model_dump()) for label_set in label_sets],
+        current=current_model(opened),
+    )

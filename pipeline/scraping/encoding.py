@@ -1,0 +1,58 @@
+"""The second step of a scrape: from a fetched video to its row in a feature shard."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.encoders.backbone import Backbone
+from pipeline.encoders.extractor import Extraction, Extractor
+from pipeline.encoders.loading import load_backbone
+from pipeline.errors import ActionmineError
+from pipeline.scraping.fetching import Fetched
+from pipeline.store.features import Attempt
+from pipeline.store.space import FeatureSpace
+from pipeline.video.decode import require_ffmpeg
+from pipeline.video.failures import describe_failure
+
+
+def backbone_of(space: FeatureSpace) -> Backbone:
+    backbone = load_backbone(space.require_encoder())
+    if backbone.weights_digest() != space.weights_digest:
+        raise ActionmineError(
+            f"On this machine {space.encoder} has other weights than those of the store."
+        )
+    return backbone
+
+
+class VideoEncoder:
+    def __init__(self, space: FeatureSpace, precision: str, threads: int | None = None) -> None:
+        require_ffmpeg()
+        self._extractor = Extractor(backbone_of(space), space, precision, threads)
+
+    def encode(self, video: Fetched) -> Attempt:
+        attempt = Attempt(
+            video.id,
+            video.source,
+            download_bytes=len(video.content or b""),
+            download_seconds=video.seconds,
+        )
+        if video.reason:
+            return replace(attempt, reason=video.reason, message=video.message)
+        started = time.perf_counter()
+        try:
+            extraction = self._extract(video)
+        except Exception as error:
+            reason, message = describe_failure(error)
+            return replace(attempt, reason=reason, message=message)
+        seconds = time.perf_counter() - started
+        return replace(attempt, **extraction._asdict(), encode_seconds=seconds)
+
+    def _extract(self, video: Fetched) -> Extraction:
+        if video.content is None:
+            return self._extractor.extract(Path(video.source))
+        # A file, since FFmpeg must seek in most containers.
+        with tempfile.NamedTemporaryFile(prefix="actionmine-") as file:
+            file.write(video.content)
+            file.flush()
+            return self._extractor.extract(Path(file.name))

@@ -1,0 +1,102 @@
+"""A private Ray on this machine: on loopback, silent to the outside, and gone afterwards."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+
+from pipeline.stages.resources import Node
+
+_MARK = "ACTIONMINE_EMBEDDED_RAY"
+_OBJECT_STORE_BYTES = 2 * 2**30
+_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise Ray reports that reporting is off.
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Otherwise Ray finds this machine's address through a public one, and listens there.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Idle workers would hold 200 MB for each core.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+}
+
+
+def this_machine() -> Node:
+    import torch
+    from ray._private.utils import get_num_cpus
+
+    # Ray would also count a GPU whose driver is too old for torch.
+    return Node(get_num_cpus(), torch.cuda.device_count() if torch.cuda.is_available() else 0)
+
+
+@contextmanager
+def embedded_ray(log_file: Path) -> Iterator[Path]:
+    """Gives a scratch folder, which goes with the cluster. Ray's logs stay after an error."""
+    with ExitStack() as stack:
+        # Ray's sockets go in here, and a socket's path may have 107 bytes at most.
+        short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 20 else "/tmp"
+        scratch = Path(tempfile.mkdtemp(prefix="am-", dir=short))
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        downloads = stack.enter_context(tempfile.TemporaryDirectory(prefix="actionmine-"))
+        stack.enter_context(patch.dict(os.environ, _environment()))
+        import ray
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+        # Ray reads these on import, which the calling program may have done already.
+        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(
+            patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        )
+        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.callback(_kill_marked, str(scratch))
+        stack.callback(ray.shutdown)
+
+        # Without this file in its home, Ray asks the metadata services which cloud it is on.
+        (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+        for_workers = {"HOME": str(Path.home()), "TMPDIR": downloads}
+        machine = this_machine()
+        with patch.dict(os.environ, {"HOME": str(scratch), _MARK: str(scratch)}):
+            ray.init(
+                address="local",
+                num_cpus=int(machine.cpus),
+                num_gpus=machine.gpus,
+                object_store_memory=min(_OBJECT_STORE_BYTES, psutil.virtual_memory().total // 4),
+                include_dashboard=False,
+                runtime_env={"env_vars": for_workers},
+                _temp_dir=str(scratch),
+            )
+        try:
+            yield scratch
+        except Exception:
+            with suppress(OSError):
+                shutil.copytree(scratch / "session_latest" / "logs", log_file.with_suffix(""))
+            raise
+
+
+def _environment() -> dict[str, str]:
+    loopback = "lo" if psutil.LINUX else "lo0"
+    return _ENVIRONMENT | {
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        # Other users of this machine can reach loopback too.
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+
+
+def _kill_marked(mark: str) -> None:
+    """Ray's shutdown does not wait for its workers, and knows nothing of their FFmpegs."""
+    marked = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and process.environ().get(_MARK) == mark:
+                process.kill()
+                marked.append(process)
+    psutil.wait_procs(marked, timeout=1)

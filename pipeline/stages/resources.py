@@ -1,0 +1,77 @@
+"""How many workers each stage gets. A plan that asked for too much would wait for ever."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pipeline.errors import ActionmineError
+from pipeline.reporting import counted
+
+DOWNLOADER_CPUS = 0.25
+# Each worker holds a copy of torch and of the model, so on many cores it gets several threads.
+_MOST_THREADS = 4
+_LEAST_TRAINER_CPUS = 0.5
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: int
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    cpus: float
+    """Reserved by each."""
+    gpus: int
+    threads: int
+    """The cores that each can keep busy."""
+
+    def describe(self) -> str:
+        return counted(self.count, "GPU worker" if self.gpus else "CPU worker")
+
+
+def plan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: int) -> Workers:
+    """Encoders or labelers. They leave a quarter of their cores unreserved, for downloads."""
+    gpus = sum(node.gpus for node in nodes)
+    if gpus:
+        _check_fits(requested, gpus, counted(gpus, "GPU"))
+        cores = min(node.cpus / node.gpus for node in nodes if node.gpus)
+        return Workers(min(requested or gpus, num_tasks), 0.75 * cores, 1, max(1, int(cores)))
+    cores_by_node = [int(node.cpus) for node in nodes]
+    _check_fits(requested or 1, sum(cores_by_node), counted(sum(cores_by_node), "CPU"))
+    usual_threads = max(1, min(_MOST_THREADS, max(cores_by_node) // 2))
+    count = min(requested or sum(cores // usual_threads for cores in cores_by_node), num_tasks)
+    threads = _threads_each(cores_by_node, count)
+    return Workers(count, 0.75 * threads, 0, threads)
+
+
+def plan_training(nodes: Sequence[Node], requested: int | None) -> Workers:
+    """One worker a GPU. On CPUs one worker, since more of them only add communication."""
+    gpus = sum(node.gpus for node in nodes)
+    if gpus:
+        _check_fits(requested, gpus, counted(gpus, "GPU"))
+        cores = min(node.cpus / node.gpus for node in nodes if node.gpus)
+        return Workers(requested or gpus, min(cores, 1), 1, max(1, min(_MOST_THREADS, int(cores))))
+    count = requested or 1
+    most = sum(math.floor(node.cpus / _LEAST_TRAINER_CPUS) for node in nodes)
+    _check_fits(count, most, f"{sum(node.cpus for node in nodes):g} CPUs")
+    threads = _threads_each([int(node.cpus) for node in nodes], count)
+    return Workers(count, _LEAST_TRAINER_CPUS * threads, 0, threads)
+
+
+def _threads_each(cores_by_node: Sequence[int], count: int) -> int:
+    """The most threads with which `count` workers still fit on the nodes."""
+    fitting = (
+        threads
+        for threads in range(max(cores_by_node), 0, -1)
+        if sum(cores // threads for cores in cores_by_node) >= count
+    )
+    return next(fitting, 1)
+
+
+def _check_fits(requested: int | None, most: int, available: str) -> None:
+    if requested is not None and requested > most:
+        advice = f"Use --workers {most} or fewer." if most else "Add a worker node."
+        raise ActionmineError(f"{counted(requested, 'worker')} cannot run on {available}. {advice}")

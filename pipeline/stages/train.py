@@ -1,0 +1,97 @@
+"""Training on Ray Train: a process group of workers, each running the same job."""
+
+import tempfile
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+from ray.train import FailureConfig, RunConfig, ScalingConfig
+from ray.train.backend import Backend, BackendConfig
+
+from pipeline.stages.resources import Workers
+from pipeline.store.models import find_model
+from pipeline.training.job import Job
+
+_RESTARTS = 2
+
+
+def train_on_ray(job: Job, workers: Workers, scratch: Path | None) -> None:
+    def work() -> None:
+        import torch
+        from ray.train.torch import get_device
+
+        from pipeline.training.worker import train_model
+
+        # A worker may have died after the first one had stored the model.
+        if find_model(job.store, job.name) is None:
+            torch.set_num_threads(workers.threads)
+            context = ray.train.get_context()
+            train_model(job, get_device(), context.get_world_rank(), context.get_world_size())
+
+    run_on_workers(work, workers, scratch)
+
+
+def run_on_workers(work: Callable[[], None], workers: Workers, scratch: Path | None) -> None:
+    """Runs `work` in a process group: NCCL on GPUs, gloo on CPUs. A failure restarts all of it."""
+    from ray.train.torch import TorchConfig, TorchTrainer
+
+    backend = "nccl" if workers.gpus else "gloo"
+    torch_config: Any = TorchConfig(backend) if scratch is None else _FileConfig(backend, scratch)
+    with tempfile.TemporaryDirectory(prefix="actionmine-") as unused:
+        trainer = TorchTrainer(
+            work,
+            torch_config=torch_config,
+            scaling_config=ScalingConfig(
+                num_workers=workers.count,
+                use_gpu=bool(workers.gpus),
+                resources_per_worker={"CPU": workers.cpus} | ({"GPU": 1} if workers.gpus else {}),
+            ),
+            # Checkpoints go to the store, where a later run finds them. Ray keeps none.
+            run_config=RunConfig(
+                name=uuid.uuid4().hex,
+                storage_path=unused,
+                failure_config=FailureConfig(max_failures=_RESTARTS),
+            ),
+        )
+        try:
+            trainer.fit()
+        except SystemExit:
+            # Ray Train answers Ctrl-C by exiting with the status of a success.
+            raise KeyboardInterrupt from None
+
+
+@dataclass
+class _FileConfig(BackendConfig):
+    """Workers on one machine meet through a file. Torch's TCP store listens on every interface."""
+
+    backend: str
+    folder: Path
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _FileBackend
+
+
+class _FileBackend(Backend):
+    share_cuda_visible_devices = True
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        meeting_place = (backend_config.folder / uuid.uuid4().hex).as_uri()
+        size = len(worker_group)
+        joining = [
+            worker_group.execute_single_async(
+                rank, _join, backend_config.backend, meeting_place, rank, size
+            )
+            for rank in range(size)
+        ]
+        ray.get(joining)
+
+
+def _join(backend: str, meeting_place: str, rank: int, size: int) -> None:
+    import torch.distributed
+
+    torch.distributed.init_process_group(backend, meeting_place, rank=rank, world_size=size)

@@ -1,0 +1,83 @@
+"""A training job: all that its workers need to know, and the files through which they report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from localizer.settings import Architecture, Recipe
+from pipeline.records import Record, fingerprint
+from pipeline.store.labels import LabelSet
+from pipeline.store.models import ModelCard
+from pipeline.store.store import Store
+
+
+class TrainingVideo(NamedTuple):
+    shard: str
+    id: str
+    num_snippets: int
+    segments: np.ndarray | None
+    """In seconds. None for a video whose pseudo-labels are in its label shard."""
+
+
+class Progress(Record):
+    step: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class Job:
+    store: Store
+    name: str
+    preset: str
+    architecture: Architecture
+    recipe: Recipe
+    seed: int
+    precision: str
+    parent: ModelCard | None
+    subset: str
+    base_classes: list[str] | None
+    label_set: LabelSet | None
+    videos: list[TrainingVideo]
+    """In the order of their shards."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of what decides the model. The machines that train it are not part of that."""
+        videos = sorted(
+            (video.id, None if video.segments is None else video.segments.tolist())
+            for video in self.videos
+        )
+        return fingerprint(
+            # Without defaults, so that a new setting leaves the fingerprints of old models alone.
+            self.architecture.model_dump(exclude_defaults=True),
+            self.recipe.model_dump(exclude_defaults=True),
+            self.seed,
+            self.parent and self.parent.weights_digest,
+            self.label_set and (self.label_set.folder, self.label_set.threshold),
+            videos,
+        )
+
+    @property
+    def num_labeled(self) -> int:
+        return sum(video.segments is not None for video in self.videos)
+
+    @property
+    def progress_key(self) -> str:
+        return f"{self._folder}/progress.json"
+
+    def checkpoint_key(self, num_workers: int) -> str:
+        # The schedule and the order of the videos depend on the number of workers.
+        return f"{self._folder}/checkpoint-{num_workers}.pt"
+
+    def read_progress(self) -> Progress | None:
+        return self.store.read_record(self.progress_key, Progress)
+
+    def delete_working_files(self) -> None:
+        for name in self.store.storage.names(self._folder):
+            self.store.storage.delete(f"{self._folder}/{name}")
+
+    @property
+    def _folder(self) -> str:
+        return f"runs/{self.name}.{self.fingerprint}"

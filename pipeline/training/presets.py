@@ -1,0 +1,87 @@
+"""Named settings for the localizer and its two stages: the paper's, and one for CPUs."""
+
+from localizer.settings import Architecture, Recipe, Settings
+from pipeline.errors import ActionmineError
+
+DEFAULT_PRESET = "thumos14"
+
+
+class Preset(Settings):
+    architecture: Architecture
+    stage1: Recipe
+    stage2: Recipe
+    threshold: float
+    """The lowest score of a pseudo-label."""
+
+
+def _stage1(rate: float, warmup: int, main: int, batch: int) -> Recipe:
+    # A floor for a dozen videos, higher at a lower learning rate. The paper's data sets exceed it.
+    floor = round(600 * (1e-4 / rate) ** 0.5)
+    return Recipe(
+        learning_rate=rate,
+        warmup_epochs=warmup,
+        main_epochs=main,
+        batch_size=batch,
+        min_steps=floor,
+        teacher_turnovers=2.0,
+    )
+
+
+def _stage2(rate: float, warmup: int, main: int, batch: int) -> Recipe:
+    recipe = _stage1(rate, warmup, main, batch)
+    # The teacher starts from a good model, so it need not forget as much.
+    return recipe.model_copy(update={"min_steps": recipe.min_steps // 2, "teacher_turnovers": 1.5})
+
+
+def _small(recipe: Recipe, min_steps: int) -> Recipe:
+    changes = {"crop_snippets": 512, "teacher_decay": 0.99, "min_steps": min_steps}
+    return recipe.model_copy(update=changes)
+
+
+_THUMOS14 = Preset(
+    architecture=Architecture(),
+    stage1=_stage1(1e-4, 5, 30, 2),
+    stage2=_stage2(1e-4, 5, 10, 2),
+    threshold=0.05,
+)
+_FINEACTION = Preset(
+    architecture=Architecture(),
+    stage1=_stage1(1e-5, 5, 10, 4),
+    stage2=_stage2(1e-5, 5, 5, 4),
+    threshold=0.4,
+)
+_ON_WEB_VIDEOS = {"stage2": _stage2(1e-5, 2, 2, 4)}
+
+PRESETS = {
+    "thumos14": _THUMOS14,
+    "thumos14-web": _THUMOS14.model_copy(update=_ON_WEB_VIDEOS),
+    "fineaction": _FINEACTION,
+    "fineaction-web": _FINEACTION.model_copy(update=_ON_WEB_VIDEOS),
+    "activitynet": Preset(
+        architecture=Architecture(
+            width=256,
+            attention_window=7,
+            resample_to=192,
+            position_encoding=True,
+            global_top_level=True,
+            max_proposals=100,
+            nms_sigma=0.75,
+            voting_tiou=0.9,
+        ),
+        stage1=_stage1(1e-5, 5, 10, 16),
+        stage2=_stage2(1e-5, 5, 5, 16),
+        threshold=0.2,
+    ),
+    "small": Preset(
+        architecture=Architecture(width=64, attention_window=9),
+        stage1=_small(_stage1(1e-3, 5, 20, 4), min_steps=300),
+        stage2=_small(_stage2(1e-3, 2, 8, 4), min_steps=150),
+        threshold=0.35,
+    ),
+}
+
+
+def find_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        raise ActionmineError(f"Unknown preset {name!r}. The presets: {', '.join(PRESETS)}.")
+    return PRESETS[name]

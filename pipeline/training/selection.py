@@ -1,0 +1,107 @@
+"""Which of the store's videos a model may train on, with labels or with pseudo-labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.annotations.dataset import AnnotatedVideo, Annotations, class_keys, segments_of
+from pipeline.annotations.matching import IdIndex, require_match
+from pipeline.annotations.splits import Split
+from pipeline.errors import ActionmineError
+from pipeline.records import fingerprint
+from pipeline.reporting import counted
+from pipeline.store.labels import LabelSet, count_labels
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+
+
+class Labeled(NamedTuple):
+    subset: str
+    base_classes: list[str] | None
+    segments: dict[str, np.ndarray]
+    """By the store's ids, in seconds."""
+    barred: IdIndex
+    """Videos that get no pseudo-labels: the labeled ones and those of other subsets."""
+    notes: list[str]
+
+
+class Pool(NamedTuple):
+    label_set: LabelSet
+    videos: list[str]
+    without_labels: int
+
+    def describe(self) -> str:
+        if not self.videos and not self.without_labels:
+            return (
+                "There are no unlabeled videos for stage 2: videos in the annotations get no "
+                "pseudo-labels. Scrape others."
+            )
+        total = counted(len(self.videos) + self.without_labels, "unlabeled video")
+        advice = "The rest are left out." if self.videos else "Try a lower --threshold."
+        return (
+            f"{len(self.videos):,} of {total} have a pseudo-label at threshold "
+            f"{self.label_set.threshold:g}. {advice if self.without_labels else ''}"
+        ).strip()
+
+
+def select_labeled(
+    ledger: Ledger, annotations: Annotations, subset: str, split: Split | None
+) -> Labeled:
+    videos = annotations.subset(subset)
+    name = f"{subset!r} in {annotations.source}"
+    match = require_match(videos, ledger.stored, name, "the store")
+    notes = [match.describe(name, "the store")]
+    unlabeled: set[str] = set()
+    labeled = set(match.found)
+    if split:
+        split.require_covers(annotations)
+        base = split.keys("base")
+        with_novel = {video for video in videos if class_keys(videos[video].actions) - base}
+        unlabeled = {video for video in with_novel if not class_keys(videos[video].actions) & base}
+        notes.append(
+            f"With the split, {len(labeled - with_novel):,} are labeled, "
+            f"{len(labeled & unlabeled):,} hold only novel classes and count as unlabeled, and "
+            f"{len(labeled & with_novel - unlabeled):,} hold both kinds and are not used."
+        )
+        labeled -= with_novel
+
+    segments, dropped = {}, annotations.empty_segments
+    for video in sorted(labeled):
+        stored = match.found[video]
+        inside = _segments_inside(videos[video], ledger.stored[stored].duration_seconds)
+        dropped += len(videos[video].actions) - len(inside)
+        segments[stored] = np.unique(inside, axis=0)
+    if not any(map(len, segments.values())):
+        raise ActionmineError(
+            f"No video of {name} has a segment to train on. Times must be seconds within the video"
+            + (", and the video may hold base classes only." if split else ".")
+        )
+    if dropped:
+        notes.append(f"Left out {counted(dropped, 'segment')}: empty, or past the video's end.")
+    barred = IdIndex(annotations.videos.keys() - unlabeled)
+    return Labeled(subset, split.base if split else None, segments, barred, notes)
+
+
+def _segments_inside(video: AnnotatedVideo, duration_seconds: float) -> np.ndarray:
+    clipped = segments_of(video.actions).clip(0, duration_seconds)
+    return clipped[clipped[:, 1] > clipped[:, 0]]
+
+
+def select_pool(
+    store: Store,
+    ledger: Ledger,
+    label_set: LabelSet,
+    barred: IdIndex,
+    wanted: IdIndex | None = None,
+    size: int | None = None,
+) -> Pool:
+    """The videos to train on with pseudo-labels. A smaller `size` gives part of a larger one."""
+    labeled = count_labels(store, ledger, label_set.folder, label_set.shards, label_set.threshold)
+    counts = {
+        video: count
+        for video, count in labeled
+        if video not in barred and (wanted is None or video in wanted)
+    }
+    sample = sorted(counts, key=fingerprint)[:size] if size else list(counts)
+    videos = sorted(video for video in sample if counts[video])
+    return Pool(label_set, videos, len(sample) - len(videos))
