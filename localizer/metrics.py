@@ -19,6 +19,7 @@ class ClassScore(NamedTuple):
 
 def distinct_segments(segments: np.ndarray) -> np.ndarray:
     """True segments without the empty ones and the repeats, which nothing could ever match."""
+    segments = segments[np.lexsort(segments.T[::-1])]
     segments = segments[segments[:, 1] - segments[:, 0] >= _DUPLICATE_SECONDS]
     same = (np.abs(segments[:, None] - segments) <= _DUPLICATE_SECONDS).all(axis=2)
     return segments[~np.tril(same, k=-1).any(axis=1)]
@@ -28,10 +29,13 @@ def match(ranked: np.ndarray, truth: np.ndarray, thresholds: Sequence[float]) ->
     """Which of one video's `(N, 2)` detections, best first, are hits: `(thresholds, N)`."""
     hits = np.zeros((len(thresholds), len(ranked)), bool)
     overlaps = tiou(ranked[:, None], truth)
-    rows, columns = np.nonzero(overlaps >= min(thresholds))
-    values = overlaps[rows, columns]
-    order = np.lexsort((-values, rows))
-    pairs = list(zip(*(array[order].tolist() for array in (rows, columns, values)), strict=True))
+    # NumPy's default sort, reversed, on purpose: ActivityNet's evaluator lets it choose between
+    # true segments that fit equally well, and a stable sort moves a real mAP by up to 0.05.
+    preference = overlaps.argsort(axis=1)[:, ::-1]
+    overlaps = np.take_along_axis(overlaps, preference, axis=1)
+    rows, ranks = np.nonzero(overlaps >= min(thresholds))
+    columns, values = preference[rows, ranks], overlaps[rows, ranks]
+    pairs = list(zip(rows.tolist(), columns.tolist(), values.tolist(), strict=True))
     for hit, threshold in zip(hits, thresholds, strict=True):
         taken, matched = set(), -1
         for detection, segment, overlap in pairs:

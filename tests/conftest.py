@@ -1,5 +1,12 @@
+import json
 import os
+import shutil
+import socket
+import subprocess
+import time
+import uuid
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
@@ -8,17 +15,122 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of third-party test data, which is not part of the repository."""
     default = Path(__file__).resolve().parents[2] / "shared" / "data"
     folder = Path(os.environ.get("ACTIONMINE_TEST_DATA", default))
     if not folder.is_dir():
-        reason = f"no test data at {folder}: set ACTIONMINE_TEST_DATA"
-        if os.environ.get("CI") == "true":
-            pytest.fail(reason)
-        pytest.skip(reason)
+        unavailable(f"no test data at {folder}: set ACTIONMINE_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment(tmp_path_factory):
+    """No test may reach the cluster, the S3 account or the logs of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ACCESS_KEY_ID": "tester",
+            "AWS_SECRET_ACCESS_KEY": "tester-secret",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
+            "XDG_STATE_HOME": str(tmp_path_factory.mktemp("logs")),
+        }.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_ray_unless_marked(request, monkeypatch):
+    """This also checks that bad input is refused before Ray starts."""
+    if not request.node.get_closest_marker("ray"):
+        monkeypatch.setattr(
+            "pipeline.stages.cluster.Cluster.running", lambda _: pytest.fail("Ray was started")
+        )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory, own_environment):
+    if not shutil.which("minio"):
+        unavailable("no `minio` on the PATH: `make test` installs it with micromamba or conda")
+    port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
+    settings = {
+        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+        **dict.fromkeys(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"], "off"),
+    }
+    folder = tmp_path_factory.mktemp("minio")
+    command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", folder]
+    with subprocess.Popen(command, env=os.environ | settings) as server:
+        for _ in range(300):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        yield
+        server.kill()
+
+
+@pytest.fixture
+def bucket(minio):
+    import boto3
+
+    name = uuid.uuid4().hex
+    boto3.client("s3").create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process."""
+    from pipeline.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text, bytes or JSON to a file and gives its path."""
+
+    def write_file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write_file
 
 
 def pytest_runtest_setup(item):

@@ -11,10 +11,11 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Dict
+from pydantic import ValidationError
 
 from pipeline.cli.commands import COMMANDS, GROUPS
 from pipeline.cli.config import read_settings
-from pipeline.errors import ActionmineError
+from pipeline.errors import ActionmineError, first_problem
 from pipeline.operations.session import Result, open_session
 
 _EVERYWHERE = Group("Options of every command", sort_key=1)
@@ -76,14 +77,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
             signal.signal(number, signal.default_int_handler)
     try:
         build_app().meta(arguments)
-    except (ActionmineError, CycloptsError) as error:
-        return _fail(str(error), 1 if isinstance(error, ActionmineError) else 2, arguments)
+    except ActionmineError as error:
+        return _fail(str(error), 1, arguments)
+    except CycloptsError as error:
+        return _fail(_usage_message(error), 2, arguments)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the command again to go on from here.", 130, arguments)
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
         sys.stdout = None
     return 0
+
+
+def _usage_message(error: CycloptsError) -> str:
+    if isinstance(error.__cause__, ValidationError) and error.argument:
+        return f"Wrong setting. {error.argument.name}: {first_problem(error.__cause__)}."
+    return str(error)
 
 
 def _fail(message: str, status: int, arguments: Sequence[str]) -> int:

@@ -12,7 +12,7 @@ from pipeline.errors import ActionmineError
 from pipeline.inference.holdout import Holdout
 from pipeline.operations import arguments as types
 from pipeline.operations.label import LabelResult, label
-from pipeline.operations.scrape import ScrapeResult, choose_videos, scrape
+from pipeline.operations.scrape import ScrapeResult, choose_videos, feature_space_for, scrape
 from pipeline.operations.session import Result, operation, session
 from pipeline.operations.train import TrainResult, run_job
 from pipeline.reporting import format_table
@@ -149,6 +149,8 @@ def refresh(
         )
 
     opened = Store.open(store)
+    if not videos:
+        feature_space_for(opened, encoder, frame_step, will_encode=False)
     ledger = Ledger.read(opened)
     labeled = select_labeled(ledger, annotated, subset, classes)
     held_out = Holdout(opened, ledger, annotated, holdout) if holdout else None

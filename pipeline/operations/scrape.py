@@ -93,7 +93,8 @@ def scrape(
         precision: auto uses 16-bit floats where the hardware has them.
         dry_run: Only count the videos.
     """
-    encoder = encoder and canonical_encoder_name(encoder)
+    if encoder:
+        canonical_encoder_name(encoder)
     videos, excluded = choose_videos(sources, exclude or [], limit)
     if dry_run:
         return ScrapeResult(videos=len(videos), excluded=excluded, dry_run=True)
@@ -103,7 +104,7 @@ def scrape(
     ledger = Ledger.read(existing) if existing else Ledger()
     missing = [video for video in videos if _is_due(video, ledger, retry or [])]
     already_stored = sum(video.id in ledger.stored for video in videos)
-    space = _feature_space(existing, encoder, frame_step, bool(missing))
+    space = feature_space_for(existing, encoder, frame_step, bool(missing))
     run = _Run()
     if missing:
         run = _encode(missing, store, space, precision, workers, downloads)
@@ -140,10 +141,11 @@ def _is_due(video: Video, ledger: Ledger, retry: Collection[str]) -> bool:
     return video.id not in ledger.stored
 
 
-def _feature_space(
+def feature_space_for(
     store: Store | None, encoder: str | None, frame_step: int | None, will_encode: bool
 ) -> FeatureSpace:
     """The space that the settings ask for, which must be the store's."""
+    encoder = encoder and canonical_encoder_name(encoder)
     if store:
         if frame_step:
             store.require_space(store.space.model_copy(update={"frame_step": frame_step}))

@@ -55,7 +55,9 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
             with open_session():
                 return validate_call(function)(*args, **kwargs)
         except ValidationError as error:
-            raise ActionmineError(f"Wrong setting {first_problem(error)}.") from None
+            name, _, fault = first_problem(error).partition(": ")
+            flag = f"--{name.partition('.')[0].replace('_', '-')}: " if fault else ""
+            raise ActionmineError(f"Wrong setting. {flag}{fault or name}.") from None
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise ActionmineError(f"{place}{error.strerror or error}") from error

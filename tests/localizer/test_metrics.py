@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from localizer.metrics import score_class
+from localizer.segments import Proposals
+
+TRUTH = {"a": np.array([[0.0, 10], [20, 30]])}
+
+
+def ranked(*segments):
+    return Proposals(np.array(segments, float), np.linspace(1, 0.1, len(segments)))
+
+
+def test_a_worked_example():
+    # A hit, a second detection of the same segment, and a hit at tIoU 0.6.
+    score = score_class({"a": ranked([0, 10], [0, 9], [20, 26])}, TRUTH, [0.6, 0.7])
+    np.testing.assert_allclose(score.average_precision, [(1 + 2 / 3) / 2, 1 / 2])
+    np.testing.assert_allclose(score.recall, [1, 0.5])
+
+
+def test_repeated_and_empty_true_segments_are_dropped():
+    truth = {"a": np.array([[0.0, 10], [0, 10], [5, 5]])}
+    assert score_class({"a": ranked([0, 10])}, truth, [0.5]).average_precision == [1]
+
+
+def test_a_miss_on_an_ambiguous_segment_counts_neither_way():
+    found = {"a": ranked([40, 45], [0, 10], [20, 30])}
+    assert score_class(found, TRUTH, [0.5]).average_precision == pytest.approx([2 / 3])
+    ambiguous = {"a": np.array([[5.0, 8], [44, 50]])}
+    assert score_class(found, TRUTH, [0.5], ambiguous).average_precision == [1]
+
+
+@given(st.integers(0, 999))
+def test_the_order_of_the_input_does_not_matter_even_with_ties(seed):
+    rng = np.random.default_rng(seed)
+
+    def segments(count):
+        starts = rng.integers(0, 12, count)
+        return np.stack([starts, starts + rng.integers(1, 6, count)], 1).astype(float)
+
+    truth = {video: segments(5) for video in "abc"}
+    found = {video: Proposals(segments(12), rng.integers(0, 3, 12) / 2) for video in "abc"}
+    shuffled = {video: found[video][rng.permutation(12)] for video in "cab"}
+    reordered = {video: rng.permutation(truth[video]) for video in "bca"}
+    expected = score_class(found, truth, [0.1, 0.5])
+    np.testing.assert_array_equal(score_class(shuffled, reordered, [0.1, 0.5]), expected)
+    assert (expected.average_precision <= expected.recall + 1e-12).all()

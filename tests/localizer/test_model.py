@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from localizer.batches import Example, collate
+from localizer.grid import SnippetGrid, resample
+from localizer.inference import cap_for_length, propose
+from localizer.layers import windowed_attention
+from localizer.settings import Architecture
+from tests.samples import random_model
+
+MODEL = random_model()
+GRID = SnippetGrid()
+
+
+def noise(length, seed=0):
+    return np.random.default_rng(seed).normal(size=(length, 8)).astype(np.float32)
+
+
+@given(st.integers(1, 70), st.integers(1, 150))
+def test_a_video_does_not_depend_on_its_batch(length, other_length):
+    video, other = (Example(noise(n, n), np.zeros((0, 2))) for n in (length, other_length))
+    alone, shared = (MODEL(*collate(videos, 4)[:2]) for videos in ([video], [video, other]))
+    real = shared.valid[0]
+    torch.testing.assert_close(shared.logits[0, real], alone.logits[0], atol=1e-4, rtol=0)
+    torch.testing.assert_close(shared.offsets[0, real], alone.offsets[0], atol=1e-4, rtol=0)
+
+
+@given(st.integers(1, 100), st.sampled_from([1, 3, 19, 99]))
+def test_windowed_attention_is_full_attention_under_a_band_mask(length, window):
+    query, key, value = (torch.from_numpy(noise(length, seed))[None] for seed in range(3))
+    far = (torch.arange(length) - torch.arange(length)[:, None]).abs() > window // 2
+    weights = (query @ key.mT / 8**0.5).masked_fill(far, -torch.inf).softmax(dim=2)
+    mixed = windowed_attention(query, key, value, torch.ones(1, length, dtype=bool), 1, window)
+    torch.testing.assert_close(mixed, weights @ value, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("length", [1, 2, 33, 500])
+@pytest.mark.parametrize("resample_to", [None, 192])
+def test_proposals_are_ordered_and_inside_the_video(length, resample_to):
+    model = random_model(MODEL.architecture.model_copy(update={"resample_to": resample_to}))
+    model.offset_head.output.bias += 2
+    duration = GRID.duration_seconds(length)
+    found = propose(model, noise(length), GRID, duration)
+    assert 0 < len(found) <= 200
+    assert (np.diff(found.scores) <= 0).all()
+    assert (np.diff(found.segments) > 0).all()
+    assert 0 <= found.segments.min() <= found.segments.max() <= duration
+
+
+def test_the_cap_grows_with_the_length_unless_it_is_given():
+    assert [cap_for_length(200, n) for n in (1, 2304, 4608, 67500)] == [200, 200, 400, 5860]
+    features, duration = noise(4608), GRID.duration_seconds(4608)
+    assert len(propose(MODEL, features, GRID, duration)) == 400
+    assert len(propose(MODEL, features, GRID, duration, limit=7)) == 7
+
+
+@given(st.integers(1, 600))
+def test_resampling_is_torchs_linear_interpolation_over_the_whole_video(length):
+    features, grid = resample(noise(length), GRID, 192)
+    channels = torch.from_numpy(noise(length)).T[None]
+    expected = torch.nn.functional.interpolate(channels, 192, mode="linear")[0].T
+    np.testing.assert_allclose(features, expected, atol=5e-4)
+    edges = grid.to_seconds(np.array([-0.5, 191.5]))
+    np.testing.assert_allclose(edges, [0, GRID.duration_seconds(length)], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"width": 30}, {"attention_window": 8}, {"position_encoding": True}]
+)
+def test_impossible_architectures_are_refused(settings):
+    with pytest.raises(ValueError, match=r"heads|odd|fixed length"):
+        Architecture(**settings)
+
+
+@pytest.mark.cuda
+def test_a_gpu_predicts_what_a_cpu_does():
+    batch = collate([Example(noise(n), np.zeros((0, 2))) for n in (300, 77)], 4)
+    on_gpu = random_model().cuda()(*batch.to(torch.device("cuda"))[:2])
+    expected = MODEL(*batch[:2])
+    real = expected.valid
+    torch.testing.assert_close(on_gpu.logits.cpu()[real], expected.logits[real], atol=2e-2, rtol=0)

@@ -1,0 +1,75 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from localizer.batches import Example, collate, random_crop
+from localizer.points import assign_targets, pyramid_points
+from localizer.settings import Recipe, Schedule
+from localizer.training import MeanTeacher
+from tests.samples import random_model
+
+RECIPE = Recipe(learning_rate=1e-3, warmup_epochs=5, main_epochs=20, batch_size=4, min_steps=300)
+SCHEDULE = Schedule(40, 2, learning_rate=1e-2, teacher_decay=0.9, videos_per_worker=1)
+
+
+def batch_with(segments):
+    features = np.random.default_rng(0).normal(size=(64, 8))
+    return collate([Example(features, np.array(segments).reshape(-1, 2))], 4)
+
+
+def test_the_teacher_is_the_moving_average_of_the_student():
+    trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+    before = copy.deepcopy(trainer.teacher.state_dict())
+    trainer.train_step(batch_with([10, 20]))
+    for name, student in trainer.student.state_dict().items():
+        expected = 0.9 * before[name] + 0.1 * student
+        torch.testing.assert_close(trainer.teacher.state_dict()[name], expected)
+    assert not torch.equal(trainer.student.offset_scales, before["offset_scales"])
+
+
+@pytest.mark.parametrize("segments", [[10, 20], []])
+@pytest.mark.parametrize(
+    ("device", "dtype"),
+    [("cpu", torch.float32), pytest.param("cuda", torch.bfloat16, marks=pytest.mark.cuda)],
+)
+def test_the_loss_falls(segments, device, dtype):
+    trainer = MeanTeacher(random_model().requires_grad_().to(device), SCHEDULE, dtype)
+    # Times the running count of positives, which falls from 100 and would hide the fall.
+    losses = [
+        trainer.train_step(batch_with(segments)) * float(trainer.state_dict()["mean_positives"])
+        for _ in range(40)
+    ]
+    assert losses[-1] < losses[0] / 2
+
+
+def test_few_videos_get_more_epochs_and_a_teacher_that_moves():
+    few, many = RECIPE.schedule(12, 2), RECIPE.schedule(4000, 2)
+    assert (few.steps, few.warmup_steps, few.teacher_decay) == (300, 60, 0.99)
+    assert (many.steps, many.videos_per_worker, many.teacher_decay) == (25000, 2, 0.999)
+    rates = [few.learning_rate_at(step) for step in (0, 59, 180, 300)]
+    assert rates == pytest.approx([1e-3 / 60, 1e-3, 5e-4, 1e-8], rel=1e-4)
+
+
+@given(st.integers(1, 300), st.integers(0, 999))
+def test_a_crop_keeps_its_segment_on_the_same_features(length, seed):
+    rng = np.random.default_rng(seed)
+    start = rng.uniform(0, length - 1)
+    segment = np.array([[start, min(length, start + rng.uniform(1, 40))]])
+    features, segments = random_crop(Example(np.arange(length)[:, None], segment), 64, rng)
+    assert round(0.9 * min(length, 64)) <= len(features) <= 64
+    for kept in segments + features[0, 0]:
+        np.testing.assert_allclose(kept, segment[0].clip(features[0, 0], features[-1, 0] + 1))
+        assert np.diff(kept) >= np.diff(segment) / 2 - 1e-9
+
+
+@given(st.floats(0, 400), st.floats(2.1, 400))
+def test_positive_points_propose_their_segment(start, length):
+    points = pyramid_points(800, 6)
+    positive, offsets = assign_targets(points, np.array([[start, start + length]]))
+    proposed = points.positions[:, None] + offsets * points.strides[:, None] * [-1, 1]
+    assert positive.any()
+    np.testing.assert_allclose(proposed[positive] - [start, start + length], 0, atol=1e-3)

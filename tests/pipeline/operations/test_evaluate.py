@@ -1,0 +1,92 @@
+import platform
+
+import pytest
+
+import actionmine
+
+TRUTH = """video,start,end,label,subset
+a,0,10,HighJump,Test
+b,0,10,Golf,Test
+c,0,10,Golf,Test
+d,0,10,Golf,Train
+"""
+
+
+def found(label, score, start=0, end=10):
+    return {"label": label, "score": score, "segment": [start, end]}
+
+
+@pytest.fixture
+def evaluate(write):
+    def run(*results, **options):
+        files = [write(f"{n}.json", {"results": content}) for n, content in enumerate(results)]
+        truth = write("truth.csv", TRUTH)
+        return actionmine.evaluate(files, annotations=truth, subset="test", tiou=0.5, **options)
+
+    return run
+
+
+RESULTS = {
+    "v_a": [found("high jump", 0.5), found("golf", 0.9)],
+    "b": [found("Golf", "0.8", "1", "10"), found("Tennis", 1)],
+    "d": [found("Golf", 1)],
+}
+SPLIT = {"base": ["HighJump"], "novel": ["Golf"]}
+
+
+def test_actionformers_figures_for_real_detections(cli, data):
+    scores = cli(
+        *("evaluate", data / "stpn/results.json", "--annotations", data / "stpn/gt.json"),
+        *("--subset", "Test", "--tiou", "0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9", "--json"),
+        *("--split", data / "thumos14/splits/k400.json"),
+    ).json
+    expected = [52.12, 44.20, 34.70, 26.06, 17.70, 10.09, 4.99, 1.34, 0.10]
+    # NumPy breaks ties in another way on other processors, for ActionFormer's evaluator too.
+    tolerance = 0.01 if platform.machine() == "x86_64" else 0.06
+    assert list(scores["map"].values()) == pytest.approx(expected, abs=tolerance)
+    sides = [scores[side]["map"]["0.5"] for side in ("base", "novel")]
+    assert sides == pytest.approx([24.10, 8.11], abs=0.01)
+
+
+def test_generalized(evaluate, write):
+    scores = evaluate(RESULTS, split=write("s.json", SPLIT))
+    assert scores.per_class == {"Golf": {"0.5": 25}, "HighJump": {"0.5": 100}}
+    assert (scores.average, scores.base.average, scores.novel.average) == (62.5, 100, 25)
+    assert scores.recall == {"0.5": 75}
+    (run,) = scores.runs
+    assert (run.videos, run.videos_without_results, run.ignored_videos) == (3, 1, 1)
+
+
+def test_constrained_leaves_out_the_other_sides_videos(evaluate, write):
+    scores = evaluate(RESULTS, split=write("s.json", SPLIT), only="novel")
+    assert (scores.average, scores.base, scores.runs[0].videos) == (50, None, 2)
+
+
+def test_zero_shot_averages_a_results_file_for_each_split(evaluate, write):
+    splits = write("s.json", [SPLIT, {"base": ["Golf"], "novel": ["HighJump"]}])
+    scores = evaluate(RESULTS, {"a": [found("HighJump", 1)]}, split=splits, only="novel")
+    assert [run.average for run in scores.runs] == [50, 100]
+    assert scores.average == 75
+    with pytest.raises(actionmine.ActionmineError, match="2 splits, but there are 3 results"):
+        evaluate(RESULTS, RESULTS, RESULTS, split=splits)
+
+
+def test_agnostic_ignores_labels_and_has_sides_by_video(evaluate, write):
+    results = {"a": [found("x", 0.5)], "b": [found("y", 0.9, 20, 30), found("y", 0.8)]}
+    with pytest.raises(actionmine.ActionmineError, match="--agnostic ignores the labels"):
+        evaluate(results)
+    scores = evaluate(results, agnostic=True, split=write("s.json", SPLIT))
+    assert scores.average == pytest.approx(100 * (2 / 3 + 2 / 3) / 3, abs=1e-3)
+    assert (scores.base.average, scores.novel.average) == (100, 25)
+
+
+def test_the_kinetics_split(cli, data, tmp_path):
+    import json
+
+    output = tmp_path / "split.json"
+    outcome = cli("split", "--annotations", data / "thumos14/thumos14.json", "--output", output)
+    expected = json.loads((data / "thumos14/splits/k400.json").read_text())
+    assert json.loads(output.read_text()) == expected
+    assert "12 base and 8 novel classes. For THUMOS14, the paper has 12 and 8." in outcome.out
+    sides = actionmine.split(data / "activitynet/classes.csv")
+    assert (len(sides.base), len(sides.novel)) == (92, 108)

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from localizer.training import MeanTeacher
+from pipeline.errors import ActionmineError
+from pipeline.inference.weights import load_localizer
+from pipeline.store.models import list_models, require_model
+from pipeline.training.presets import PRESETS
+from pipeline.training.worker import train_model
+from tests.samples import add_shard, encoded, stage1_job, synthetic_store
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def job(tmp_path):
+    return stage1_job(*synthetic_store(tmp_path / "store", tmp_path))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=pytest.mark.cuda)])
+def test_the_stored_model_is_the_teacher(job, device):
+    trainer = train_model(job, torch.device(device))
+    stored = load_localizer(job.store, require_model(job.store, "m")).to(device).state_dict()
+    torch.testing.assert_close(stored, trainer.teacher.state_dict(), atol=0, rtol=0)
+    assert not torch.equal(stored["offset_scales"], trainer.student.offset_scales)
+
+
+def test_a_resumed_run_gives_the_weights_of_an_undisturbed_one(job, monkeypatch):
+    train_model(replace(job, name="undisturbed"), CPU)
+    steps, step = [], MeanTeacher.train_step
+
+    def dying(self, batch):
+        steps.append(self.step)
+        if len(steps) == 4:
+            raise KeyboardInterrupt
+        return step(self, batch)
+
+    monkeypatch.setattr(MeanTeacher, "train_step", dying)
+    with pytest.raises(KeyboardInterrupt):
+        train_model(job, CPU, checkpoint_seconds=0)
+    assert list_models(job.store) == ["undisturbed"]
+    train_model(job, CPU)
+    assert steps == [0, 1, 2, 3, 3, 4, 5]
+    resumed, undisturbed = (require_model(job.store, name) for name in ("m", "undisturbed"))
+    assert resumed.weights_digest == undisturbed.weights_digest
+    assert job.store.storage.names("runs") == []
+
+
+def test_stage_2_starts_from_its_parent(job):
+    train_model(job, CPU)
+    parent = require_model(job.store, "m")
+    frozen = job.recipe.model_copy(update={"learning_rate": 1e-9})
+    trainer = train_model(replace(job, name="child", parent=parent, recipe=frozen, seed=5), CPU)
+    expected = load_localizer(job.store, parent).state_dict()
+    torch.testing.assert_close(trainer.teacher.state_dict(), expected)
+
+
+def test_a_loss_that_is_not_finite_names_its_videos(tmp_path):
+    store, annotations = synthetic_store(tmp_path / "store", tmp_path, [(1,)])
+    add_shard(store, encoded("v0", np.full((80, 8), np.nan)))
+    with pytest.raises(ActionmineError, match=r"loss is nan at step 1, on .*v0"):
+        train_model(stage1_job(store, annotations), CPU)
+    assert list_models(store) == []
+
+
+@pytest.mark.parametrize("name", ["thumos14", "activitynet"])
+def test_the_papers_architectures_train(job, name):
+    recipe = job.recipe.model_copy(update={"steps": 2})
+    train_model(replace(job, architecture=PRESETS[name].architecture, recipe=recipe), CPU)
+    card = require_model(job.store, "m")
+    assert card.architecture == PRESETS[name].architecture
+    assert [step for step, _ in card.training.losses] == [1, 2]
+
+
+def test_the_fingerprint_follows_data_and_settings_but_not_the_name(job):
+    moved = [job.videos[0]._replace(segments=job.videos[0].segments + 1), *job.videos[1:]]
+    changes = [{"seed": 1}, {"videos": moved}, {"videos": job.videos[1:]}]
+    assert all(replace(job, **change).fingerprint != job.fingerprint for change in changes)
+    assert replace(job, name="other").fingerprint == job.fingerprint
