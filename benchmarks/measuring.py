@@ -29,7 +29,7 @@ def run_measured(*arguments: object) -> Measured:
         while process.poll() is None:
             peak = max(peak, _resident_bytes(process))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.2)
+                process.wait(0.1)
         seconds = time.perf_counter() - started
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)

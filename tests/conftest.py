@@ -66,7 +66,7 @@ def free_port():
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, own_environment):
     if not shutil.which("minio"):
-        unavailable("no `minio` on the PATH: `make test` installs it with micromamba or conda")
+        pytest.skip("no `minio` on the PATH: `make test` installs it with micromamba or conda")
     port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
     settings = {
         "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],

@@ -32,6 +32,7 @@ def build_app() -> App:
         result_action="return_value",
         exit_on_error=False,
         print_error=False,
+        suppress_keyboard_interrupt=False,
     )
     for order, (words, function) in enumerate(COMMANDS.items()):
         parent = app
