@@ -32,7 +32,6 @@ def build_app() -> App:
         result_action="return_value",
         exit_on_error=False,
         print_error=False,
-        suppress_keyboard_interrupt=False,
     )
     for order, (words, function) in enumerate(COMMANDS.items()):
         parent = app
@@ -67,6 +66,7 @@ def build_app() -> App:
             result: Result = command(*arguments.args, **arguments.kwargs)
         print(result.model_dump_json() if json else result.summary())
 
+    app.meta.suppress_keyboard_interrupt = False
     return app
 
 

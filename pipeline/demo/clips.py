@@ -33,10 +33,10 @@ def write_clips(folder: Path, counts: dict[str | None, int]) -> tuple[list[Path]
 def _write_clip(path: Path, rng: np.random.Generator) -> list[dict[str, Any]]:
     actions: list[dict[str, Any]] = []
     start = rng.uniform(0.5, 3)
-    while (end := start + rng.uniform(1, 3)) < _SECONDS:
+    while (end := start + rng.uniform(0.5, 2.5)) < _SECONDS:
         segment = [round(start, 1), round(end, 1)]
         actions.append({"label": str(rng.choice(_ACTIONS)), "segment": segment})
-        start = end + rng.uniform(1, 4)
+        start = end + rng.uniform(0.4, 3)
     colours = [tuple(colour) for colour in rng.integers(0, 256, (4, 3)).tolist()]
     phases = rng.uniform(0, 2 * np.pi, (3, 2))
     frames = []
@@ -58,6 +58,9 @@ def _draw(
     centres = (0.5 + 0.25 * np.sin(phases + seconds * np.array([0.7, 0.9]))) * _SIZE
     for (x, y), colour in zip(centres, colours[1:], strict=True):
         canvas.regular_polygon((x, y, 14), 4, fill=colour)
+    # A decoy, so that not every line is an action.
+    if np.sin(1.3 * seconds + phases[1, 0]) > 0.3:
+        canvas.regular_polygon((*centres[1], 26), 3, outline=colours[2], width=2)
     x, y = centres[0]
     if action == "pulse":
         for radius in np.arange(8, 40, 8) + seconds * 20 % 8:
