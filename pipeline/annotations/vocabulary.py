@@ -9,6 +9,7 @@ from pipeline.annotations.classes import class_key, read_class_list
 from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
 from pipeline.arrayfiles import read_arrays
 from pipeline.errors import ActionmineError, some_of
+from pipeline.sources.ids import has_video_suffix, is_web_url
 from pipeline.textfiles import read_json
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names")
@@ -18,6 +19,8 @@ def resolve_class_names(arguments: Sequence[str]) -> list[str]:
     """Each argument is a name, or a file of names. A name that is repeated counts once."""
     names = []
     for argument in arguments:
+        if has_video_suffix(argument) or is_web_url(argument):
+            raise ActionmineError(f"{argument!r} is a video, not a class. Put it before --classes.")
         is_file = argument.lower().endswith(_LIST_SUFFIXES) or _is_other_file(argument)
         names += read_class_names(Path(argument).expanduser()) if is_file else [argument.strip()]
     if not all(map(class_key, names)):

@@ -96,6 +96,6 @@ def _own_signal_handlers() -> Iterator[None]:
 
 def _cause(error: Exception) -> str:
     """Ray's errors quote whole tracebacks. Our own message, if one is in there, says the most."""
-    text = str(error).strip()
+    text = str(error).strip() or repr(error)
     _, ours, message = text.rpartition(f"{ActionmineError.__name__}: ")
     return message.partition("\n")[0] if ours else f"Ray failed: {text.splitlines()[-1][:300]}"

@@ -87,6 +87,8 @@ class Decoding:
         frames = (
             resampled[1]
             .filter("select", f"not(mod(n,{self._frame_step}))")
+            # Without gaps in their times, FFmpeg does not repeat frames to fill them.
+            .filter("setpts", "N")
             .filter(
                 "scale",
                 f"round({self._resize}*max(dar,1))",
@@ -98,11 +100,12 @@ class Decoding:
         )
         # The first output costs nothing and makes the progress report count every frame.
         outputs = ffmpeg.merge_outputs(
-            resampled[0].output("-", format="null"), frames.output("pipe:", format="rawvideo")
+            resampled[0].output("-", format="null"),
+            frames.output("pipe:", format="rawvideo", r=self._fps),
         )
         return outputs.global_args(
             *("-nostdin", "-loglevel", "error", "-filter_complex_threads", "1"),
-            *("-vsync", "passthrough", "-progress", f"file:{progress}", "-stats_period", "3600"),
+            *("-progress", f"file:{progress}", "-stats_period", "3600"),
         ).compile()
 
     def _read_frames(self, pipe: IO[bytes]) -> Iterator[np.ndarray]:

@@ -60,6 +60,7 @@ def workplace(tmp_path, monkeypatch, write):
         (f"{DETECT} v1.mp4", "'v1.mp4' is not a file"),
         (f"{DETECT} --output store", "Cannot write a file at store"),
         (f"{DETECT} --classes golf yoga", "--class-vectors"),
+        (f"{DETECT} --classes golf v0.mp4", "Put it before --classes"),
         (f"{DETECT} --top-k 2", "need classes"),
         ("evaluate absent.json --annotations other.csv", "absent.json: No such file"),
         ("evaluate annotations.json --annotations other.csv", 'has no "results"'),
