@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 from pipeline.errors import ActionmineError
 from pipeline.textfiles import find_table, read_text
@@ -24,7 +25,7 @@ def words_of(name: str) -> str:
 @cache
 def class_key(name: str) -> str:
     """Equal for names that differ only in letter case, spaces, underscores and hyphens."""
-    return re.sub(r"[\s_-]+", "", name.casefold())
+    return re.sub(r"[\s_-]+", "", normalize("NFKC", name).casefold())
 
 
 def read_class_list(path: Path) -> list[str]:

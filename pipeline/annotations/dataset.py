@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -81,7 +82,7 @@ def same_subset(first: str | None, second: str | None) -> bool:
 
 
 def _subset_key(name: str | None) -> str:
-    return (name or "").strip().casefold()
+    return normalize("NFKC", name or "").strip().casefold()
 
 
 def segments_of(actions: Iterable[Action]) -> np.ndarray:

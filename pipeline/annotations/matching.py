@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
+from unicodedata import normalize
 
 from pipeline.errors import ActionmineError, some_of
 from pipeline.sources.ids import VIDEO_SUFFIXES
 
 
 def _spellings(video: str) -> set[str]:
+    # macOS spells the accents in file names differently from most text files.
+    video = normalize("NFC", video)
     stem, dot, extension = video.rpartition(".")
     bare = stem.rpartition("/")[2] if f"{dot}{extension.lower()}" in VIDEO_SUFFIXES else video
     # Both forms, since a YouTube id can itself begin with `v_`.

@@ -97,6 +97,7 @@ def _table_without_header(path: Path) -> Table:
 
 
 def _add_table(annotations: Annotations, table: Table) -> None:
+    _check_commas(annotations.source, table)
     for row in table.rows:
         where = f"{annotations.source}, line {row.line}"
         video, start, end, label, subset = (
@@ -117,6 +118,18 @@ def _add_table(annotations: Annotations, table: Table) -> None:
             if "label" in table.columns and not label:
                 raise ActionmineError(f"{where} has no label.")
             annotations.add_action(entry, _action(start, end, label or AGNOSTIC_LABEL, where))
+
+
+def _check_commas(source: str, table: Table) -> None:
+    """`1,200` is 1.2 only if another time shows that the table has decimal commas."""
+    columns = table.columns["start"], table.columns["end"]
+    times = {row.cell(c): row.line for row in table.rows for c in columns if "," in row.cell(c)}
+    if times and all(re.fullmatch(r"[1-9]\d?,\d{3}", time) for time in times):
+        time, line = next(iter(times.items()))
+        raise ActionmineError(
+            f"{source}, line {line}: the comma in {time!r} could mark decimals or thousands. "
+            "Write times with a decimal point and no other separator."
+        )
 
 
 def _add_thumos_files(annotations: Annotations, paths: list[Path]) -> None:

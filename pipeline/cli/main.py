@@ -1,5 +1,6 @@
 """The `actionmine` command: parse, run one operation, print its result or its error."""
 
+import io
 import json as json_format
 import signal
 import sys
@@ -64,7 +65,7 @@ def build_app() -> App:
             return
         with redirect_stdout(sys.stderr), open_session(verbose):
             result: Result = command(*arguments.args, **arguments.kwargs)
-        print(result.model_dump_json() if json else result.summary())
+        print(result.model_dump_json(ensure_ascii=True) if json else result.summary())
 
     app.meta.suppress_keyboard_interrupt = False
     return app
@@ -72,6 +73,8 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A stopped job or a closed terminal cleans up as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -1,5 +1,6 @@
 """Lists of videos: Kinetics' CSV, a table with ids and URLs, or one id or URL a line."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,7 @@ _SPELLINGS = {
     ],
 }
 _SAMPLE_ROWS = 200
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def read_list(path: Path) -> list[Video]:
@@ -46,9 +48,10 @@ def _read_rows(path: Path, video_of: Callable[[str], Video | None]) -> list[Vide
         if video is None:
             raise ActionmineError(f"{path}, line {row.line}: {_fault(entry)}")
         own_id = row.cell(id_column)
-        if own_id.startswith("#NAME"):
+        if own_id.startswith("#NAME") or _CONTROL.search(own_id):
             raise ActionmineError(f"{path}, line {row.line}: {_fault(own_id)}")
-        videos.append(video._replace(id=own_id) if own_id and "/" not in own_id else video)
+        is_only_an_address = own_id == entry and "/" in own_id
+        videos.append(video._replace(id=own_id) if own_id and not is_only_an_address else video)
     return videos
 
 
@@ -59,6 +62,8 @@ def _is_comment(line: str) -> bool:
 def _fault(entry: str) -> str:
     if entry.startswith("#NAME"):
         return "a spreadsheet took an id that starts with '-' for a formula and saved #NAME?."
+    if _CONTROL.search(entry):
+        return f"{entry!r:.80} holds a control character."
     if not entry:
         return "the row names no video."
     return f"{entry!r:.80} is not a YouTube id, an http(s) URL or an existing video file."

@@ -12,6 +12,10 @@ def test_a_prefix_or_an_extension_on_either_side_loses_no_video():
     assert match.describe("X", "Y") == "5 of the 6 videos of X are in Y. Missing: gone."
 
 
+def test_an_accent_matches_in_both_of_its_encodings():
+    assert match_ids(["caf\u00e9"], ["cafe\u0301"]).found == {"caf\u00e9": "cafe\u0301"}
+
+
 def test_no_match_shows_ids_of_both_sides():
     with pytest.raises(ActionmineError, match=r"X \(a\) is in Y \(b\)"):
         require_match(["a"], ["b"], "X", "Y")

@@ -65,6 +65,7 @@ def test_thumos_text_files_agree_with_actionformers_json(data):
     [
         ("a.csv", "video,start,end\n\na,5,4", "line 3: the segment ends at 4, before"),
         ("a.csv", "video,start,end\na,soon,4", "line 2: 'soon' is not a time"),
+        ("a.csv", 'video,start,end\na,0.5,"1,200"', "'1,200' could mark decimals or thousands"),
         ("a.csv", "video,start,end\na,nan,4", "'nan' is not a time"),
         ("a.csv", "video,start,end,label\na,1,5,2,5,x", "line 2 has 6 cells"),
         ("a.csv", "video,start,end,label\na,1,2,", "line 2 has no label"),

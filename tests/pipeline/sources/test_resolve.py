@@ -33,8 +33,8 @@ def test_kinetics_600(data):
 
 
 def test_an_id_column_names_the_urls(write):
-    listed = write("l.csv", "url,id\nhttp://127.0.0.1/a.mp4,first\n")
-    assert resolve_sources([listed]) == [Video("first", "http://127.0.0.1/a.mp4")]
+    listed = write("l.csv", "url,id\nhttp://127.0.0.1/a.mp4,train/first\n")
+    assert resolve_sources([listed]) == [Video("train/first", "http://127.0.0.1/a.mp4")]
 
 
 def test_urls_that_end_alike_are_two_videos():
@@ -58,6 +58,7 @@ def test_a_folder_gives_its_visible_videos_at_any_depth(write, tmp_path):
         (f"{IDS[1]}\n#NAME?\n", "line 2: a spreadsheet"),
         (f"{IDS[1]}\nshort\n", "line 2: 'short' is not a YouTube id"),
         ("file:///etc/clip.mp4\n", "line 1"),
+        ("id,url\na\0,http://127.0.0.1/a\n", "line 2: .* control character"),
         ("\n\n", "holds no videos"),
         ("x,http://127.0.0.1/a\ny,http://127.0.0.1/b\n", "Add a header"),
     ],
