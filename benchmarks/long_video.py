@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measuring import describe_machine, run_measured
+from measuring import Measured, describe_machine, run_measured
 
 import actionmine
 from localizer.model import Localizer
@@ -48,19 +48,25 @@ def make_store(folder: Path) -> Store:
     return store
 
 
+def faster_of_two(*arguments: object) -> Measured:
+    runs = [run_measured(*arguments) for _ in range(2)]
+    return runs[0]._replace(
+        seconds=min(run.seconds for run in runs), peak_gb=max(run.peak_gb for run in runs)
+    )
+
+
 def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         store = make_store(folder).storage.location
         modes = {
-            "proposals": [],
             "proposals, float32": ["--precision", "float32"],
             "200 classes": ["--class-vectors", folder / "classes.npz"],
         }
         for mode, flags in modes.items():
             options = ["--store", store, "--model", "random", "--output", folder / "out", *flags]
-            start_up, *runs = (run_measured("detect", f"video-{n}", *options) for n in LENGTHS)
+            start_up, *runs = (faster_of_two("detect", f"video-{n}", *options) for n in LENGTHS)
             for length, run in zip(LENGTHS[1:], runs, strict=True):
                 seconds = run.seconds - start_up.seconds
                 figures = f"{seconds:.1f}", f"{1000 * seconds / length:.2f}", f"{run.peak_gb:.2f}"

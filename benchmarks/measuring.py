@@ -27,7 +27,7 @@ def run_measured(*arguments: object) -> Measured:
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
-            peak = max(peak, _resident_bytes(process))
+            peak = max(peak, _resident_bytes(process), _highest_resident_bytes(process))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.1)
         seconds = time.perf_counter() - started
@@ -44,6 +44,14 @@ def _resident_bytes(parent: psutil.Process) -> int:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
     return total
+
+
+def _highest_resident_bytes(process: psutil.Process) -> int:
+    """Linux's own record for one process, which misses no peak between two samples."""
+    with suppress(OSError, IndexError):
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    return 0
 
 
 def describe_machine() -> str:

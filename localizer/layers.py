@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 DROP_PATH = 0.1
 _QUERY_BLOCK = 32
+_POSITIONS_AT_ONCE = 2304
 
 
 def zero_padding(x: Tensor, valid: Tensor) -> Tensor:
@@ -122,6 +123,17 @@ class TransformerBlock(nn.Module):
         self.mlp_scale = ResidualScale(width)
 
     def forward(self, x: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+        """A long video goes in parts, each with all that it can see, which bounds the memory."""
+        margin = (self.window // 2 + 1) * self.stride
+        parts = []
+        for start in range(0, x.shape[1], _POSITIONS_AT_ONCE):
+            seen = slice(max(0, start - margin), start + _POSITIONS_AT_ONCE + margin)
+            first = (start - seen.start) // self.stride
+            part = self._transform(x[:, seen], valid[:, seen])
+            parts.append(part[:, first : first + _POSITIONS_AT_ONCE // self.stride])
+        return torch.cat(parts, dim=1), valid[:, :: self.stride]
+
+    def _transform(self, x: Tensor, valid: Tensor) -> Tensor:
         normed = zero_padding(self.attention_norm(x), valid)
         if self.stride > 1:
             x = x.masked_fill(~valid[..., None], -torch.inf)
@@ -132,4 +144,4 @@ class TransformerBlock(nn.Module):
             self.query(normed), self.key(normed), self.value(normed), valid, self.heads, self.window
         )
         x = x + self.attention_scale(self.attention_output(mixed))
-        return x + self.mlp_scale(self.mlp(self.mlp_norm(x))), valid
+        return x + self.mlp_scale(self.mlp(self.mlp_norm(x)))

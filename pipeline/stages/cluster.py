@@ -50,9 +50,9 @@ class Cluster:
         except ActionmineError:
             raise
         except Exception as error:
-            from ray.exceptions import RayError
-
-            if self._verbose or not isinstance(error, RayError | ConnectionError):
+            # Ray Core, Data and Train have no base class in common.
+            is_rays = any(kind.__module__.startswith("ray.") for kind in type(error).__mro__)
+            if self._verbose or not (is_rays or isinstance(error, ConnectionError)):
                 raise
             print(error, file=sys.stderr)
             raise ActionmineError(f"{_cause(error)}\nRay's log: {self._log_file}") from error

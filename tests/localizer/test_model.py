@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -26,6 +28,16 @@ def test_a_video_does_not_depend_on_its_batch(length, other_length):
     real = shared.valid[0]
     torch.testing.assert_close(shared.logits[0, real], alone.logits[0], atol=1e-4, rtol=0)
     torch.testing.assert_close(shared.offsets[0, real], alone.offsets[0], atol=1e-4, rtol=0)
+
+
+@given(st.integers(1, 200))
+def test_working_in_parts_changes_nothing(length):
+    batch = collate([Example(noise(n), np.zeros((0, 2))) for n in (length, 77)], 4)
+    whole = MODEL(*batch[:2])
+    with patch("localizer.layers._POSITIONS_AT_ONCE", 16):
+        in_parts = MODEL(*batch[:2])
+    for ours, expected in zip(in_parts, whole, strict=True):
+        torch.testing.assert_close(ours[whole.valid], expected[whole.valid], atol=1e-4, rtol=0)
 
 
 @given(st.integers(1, 100), st.sampled_from([1, 3, 19, 99]))

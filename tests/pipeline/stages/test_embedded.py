@@ -119,6 +119,18 @@ def test_the_whole_loop_stays_on_loopback_and_leaves_nothing(namespace, tmp_path
     assert namespace.leftovers() == []
 
 
+def test_a_failure_in_a_worker_is_a_short_message(namespace, tmp_path):
+    _, annotations = synthetic_store(tmp_path / "store", tmp_path)
+    with namespace.start(
+        *(ACTIONMINE, "train", "--store", tmp_path / "store", "--annotations", annotations),
+        *("--name", "m", "--preset", "small", "--learning-rate", 1e30),
+    ) as process:
+        _, err = process.communicate()
+    assert (process.returncode, "Traceback" in err) == (1, False), err
+    assert "actionmine: The loss is nan at step" in err
+    assert namespace.leftovers() == []
+
+
 @pytest.mark.parametrize(
     ("moment", "number"),
     [("start", signal.SIGINT), ("training", signal.SIGINT), ("training", signal.SIGTERM)],
