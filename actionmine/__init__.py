@@ -13,6 +13,7 @@ from pipeline.operations.exporting import export_features, export_labels
 from pipeline.operations.importing import import_checkpoint, import_features
 from pipeline.operations.label import label
 from pipeline.operations.refresh import refresh
+from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
 from pipeline.operations.split import split
 from pipeline.operations.status import status
@@ -29,6 +30,7 @@ __all__ = [
     "import_features",
     "label",
     "refresh",
+    "scaling",
     "scrape",
     "split",
     "status",

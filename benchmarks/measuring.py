@@ -7,10 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 
@@ -66,3 +68,9 @@ def describe_machine() -> str:
         name += f", {torch.cuda.get_device_name()}"
     bfloat16 = "with" if has_bfloat16(best_device()) else "without"
     return f"{name}, {psutil.cpu_count()} cores, {bfloat16} bfloat16, torch {torch.__version__}"
+
+
+def mean_and_deviation(runs: Sequence[Sequence[float]]) -> list[str]:
+    """Of each column."""
+    means, deviations = np.mean(runs, axis=0), np.std(runs, axis=0, ddof=len(runs) > 1)
+    return [f"{mean:.1f} ± {spread:.1f}" for mean, spread in zip(means, deviations, strict=True)]

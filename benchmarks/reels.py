@@ -38,11 +38,11 @@ def main(folder: Path, as_urls: bool) -> None:
         f"{scrape['frames'] / scrape['seconds']:.0f} frames/s, of which "
         f"{scrape['encoded_frames'] / scrape['seconds']:.0f} went through the encoder"
     )
-    for stage in ("stage1", "stage2"):
-        score = result["scores"][result[stage]["model"]]
+    for stage in [result["stage1"], *(done["train"] for done in result["rounds"])]:
+        score, gain = result["scores"][stage["model"]], result["gains"].get(stage["model"], "")
         print(
-            f"{stage}: {result[stage]['seconds']:.0f} s, AP {score['ap']['0.5']:.1f} at tIoU 0.5, "
-            f"average {score['average']:.1f}"
+            f"{stage['model']}: {stage['seconds']:.0f} s, AP {score['ap']['0.5']:.1f} at tIoU 0.5, "
+            f"average {score['average']:.1f} {gain}"
         )
     print(f"second run: {second.seconds:.1f} s, did work: {second.result['changed']}")
 

@@ -1,4 +1,4 @@
-"""Accuracy of the `small` preset on THUMOS14 with all 200 labeled videos, over three seeds.
+"""The paper's stage 1 with the `small` preset and all 200 labeled videos of THUMOS14, three seeds.
 
 Usage: python benchmarks/thumos14.py FOLDER STORE
 
@@ -7,11 +7,10 @@ with the same STORE trains only the seeds that are missing.
 """
 
 import sys
-import tempfile
 from pathlib import Path
 
-import numpy as np
-from measuring import describe_machine
+from measuring import describe_machine, mean_and_deviation
+from thumos_data import Figures, Thumos
 
 import actionmine
 from pipeline.reporting import format_table
@@ -19,40 +18,25 @@ from pipeline.reporting import format_table
 SEEDS = (0, 1, 2)
 
 
-def run_seed(folder: Path, store: str, seed: int) -> list[float]:
-    annotations, model = folder / "thumos14.json", f"all-labels-{seed}"
-    actionmine.train(
-        store=store,
-        annotations=annotations,
+def run_seed(data: Thumos, seed: int) -> Figures:
+    trained = actionmine.train(
+        store=data.store,
+        annotations=data.annotations,
         subset="Validation",
-        name=model,
+        name=f"all-labels-{seed}",
         preset="small",
+        recipe="paper",
         seed=seed,
     )
-    with tempfile.NamedTemporaryFile(suffix=".json") as file:
-        results = Path(file.name)
-        test = {"annotations": annotations, "subset": "Test"}
-        actionmine.detect(store=store, model=model, output=results, **test)
-        agnostic = actionmine.evaluate([results], agnostic=True, **test)
-        vectors = folder / "captions96_classes.npz"
-        actionmine.detect(store=store, model=model, class_vectors=vectors, output=results, **test)
-        named = actionmine.evaluate([results], split=folder / "splits" / "k400.json", **test)
-    return [agnostic.average, *(scores.map["0.5"] for scores in (named, named.base, named.novel))]
+    return data.score(trained.model, data.test)
 
 
-def main(folder: Path, store: str) -> None:
-    actionmine.import_features(folder / "captions96", store=store, fps=10, window=6, stride=4)
-    runs = np.array([run_seed(folder, store, seed) for seed in SEEDS])
-    rows = dict(zip(map(str, SEEDS), runs, strict=True))
-    rows |= {"mean": runs.mean(axis=0), "deviation": runs.std(axis=0, ddof=1)}
+def main(data: Thumos) -> None:
+    data.import_features()
+    runs = [run_seed(data, seed) for seed in SEEDS]
     print(describe_machine())
-    print(
-        format_table(
-            ["seed", "agnostic average AP", "mAP@0.5", "base", "novel"],
-            [[name, *(f"{figure:.1f}" for figure in row)] for name, row in rows.items()],
-        )
-    )
+    print(format_table(Figures._fields, [mean_and_deviation(runs)], text_columns=0))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Thumos(Path(sys.argv[1]), Path(sys.argv[2])))

@@ -29,17 +29,23 @@ class Batch(NamedTuple):
 
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
-    """A crop that holds a segment if one can be found. A segment stays if half of it is inside."""
-    features, segments = example
+    window, segments = random_window(len(example.features), example.segments, max_snippets, rng)
+    return Example(example.features[window], segments)
+
+
+def random_window(
+    num_snippets: int, segments: np.ndarray, max_snippets: int, rng: np.random.Generator
+) -> tuple[slice, np.ndarray]:
+    """A window that holds a segment if one can be found, and the segments half or more inside."""
     length = max_snippets
-    if len(features) <= max_snippets:
-        length = int(rng.integers(round(_SHORTEST_CROP * len(features)), len(features) + 1))
-    starts = rng.integers(0, len(features) - length + 1, size=_CROP_TRIALS)
+    if num_snippets <= max_snippets:
+        length = int(rng.integers(round(_SHORTEST_CROP * num_snippets), num_snippets + 1))
+    starts = rng.integers(0, num_snippets - length + 1, size=_CROP_TRIALS)
     clipped = (segments - starts[:, None, None]).clip(0, length)  # (trials, N, 2)
     inside = np.diff(clipped)[..., 0]
     stays = (inside > 0) & (inside >= np.diff(segments)[:, 0] / 2)
     trial = stays.any(axis=1).argmax()
-    return Example(features[starts[trial] : starts[trial] + length], clipped[trial, stays[trial]])
+    return slice(starts[trial], starts[trial] + length), clipped[trial, stays[trial]]
 
 
 def collate(examples: Sequence[Example], levels: int) -> Batch:

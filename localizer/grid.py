@@ -34,9 +34,13 @@ def resample(
     """The features interpolated to `length` snippets that tile the video, and their grid."""
     if length is None:
         return features, grid
-    positions = ((np.arange(length) + 0.5) * len(features) / length - 0.5).clip(0)
     tiled = SnippetGrid(length / grid.duration_seconds(len(features)), window=1, stride=1)
-    return interpolate(features, positions), tiled
+    return interpolate(features, stretched_positions(len(features), length)), tiled
+
+
+def stretched_positions(num_snippets: int, length: int) -> np.ndarray:
+    """The centres of `length` equal parts of a video, on its own grid."""
+    return ((np.arange(length) + 0.5) * num_snippets / length - 0.5).clip(0)
 
 
 def interpolate(features: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -56,8 +56,13 @@ def propose(
     limit = limit or cap_for_length(settings.max_proposals, len(seen))
     kept, scores = soft_nms(candidates, limit, sigma=settings.nms_sigma)
     voted = vote(candidates.segments[kept], candidates, settings.voting_tiou)
-    seconds = seen_grid.to_seconds(voted).clip(0, duration_seconds)
-    return Proposals(seconds, scores)[seconds[:, 1] > seconds[:, 0]]
+    return in_seconds(Proposals(voted, scores), seen_grid, duration_seconds)
+
+
+def in_seconds(found: Proposals, grid: SnippetGrid, duration_seconds: float) -> Proposals:
+    """Clipped to the video, and without those that lie outside it."""
+    seconds = grid.to_seconds(found.segments).clip(0, duration_seconds)
+    return Proposals(seconds, found.scores)[seconds[:, 1] > seconds[:, 0]]
 
 
 def detect_actions(

@@ -1,6 +1,7 @@
 """Average precision and recall of temporal detections, as ActivityNet defines them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -46,18 +47,49 @@ def match(ranked: np.ndarray, truth: np.ndarray, thresholds: Sequence[float]) ->
     return hits
 
 
-def score_class(
+@dataclass(frozen=True)
+class Ranking:
+    """One class's detections over all videos, best first."""
+
+    hits: np.ndarray  # (thresholds, N)
+    counted: np.ndarray  # (thresholds, N) false for a miss that is excused
+    videos: np.ndarray  # (N,) indices into the sorted video ids
+    num_true: np.ndarray  # (videos,)
+
+    def score(self, copies: np.ndarray | None = None) -> ClassScore:
+        """With `copies`, each video counts that many times."""
+        copies = np.ones_like(self.num_true) if copies is None else copies
+        weights = copies[self.videos]
+        hits = self.hits * weights
+        precision = hits.cumsum(axis=1) / (self.counted * weights).cumsum(axis=1).clip(1)
+        interpolated = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+        total = max(1, copies @ self.num_true)
+        return ClassScore((interpolated * hits).sum(axis=1) / total, hits.sum(axis=1) / total)
+
+    def bootstrap(self, num_samples: int) -> np.ndarray:
+        """The AP, averaged over the thresholds, of videos drawn with replacement.
+
+        Every ranking of the same videos gets the same draws, so two models' samples are paired.
+        """
+        # Samples are stored, and only NumPy's legacy generator promises the same draws for good.
+        rng, size = np.random.RandomState(0), len(self.num_true)
+        draws = (rng.randint(size, size=size) for _ in range(num_samples))
+        scores = (self.score(np.bincount(draw, minlength=size)) for draw in draws)
+        return np.array([score.average_precision.mean() for score in scores])
+
+
+def rank_detections(
     detections: Mapping[str, Proposals],
     truth: Mapping[str, np.ndarray],
     thresholds: Sequence[float],
     ambiguous: Mapping[str, np.ndarray] | None = None,
-) -> ClassScore:
-    """Score one class over videos. Ties in score go by video id, then by start and end.
+) -> Ranking:
+    """Match one class over videos. Ties in score go by video id, then by start and end.
 
     A miss that overlaps an ambiguous segment of its video counts neither way.
     """
     truth = {video: distinct_segments(segments) for video, segments in truth.items()}
-    num_true = max(1, sum(map(len, truth.values())))
+    videos = sorted({*detections, *truth})
     nothing = np.zeros((0, 2))
     all_hits, all_scores = [np.zeros((len(thresholds), 0), bool)], [np.zeros(0)]
     all_excused: list[np.ndarray] = [np.zeros(0, bool)]
@@ -70,7 +102,10 @@ def score_class(
         all_excused.append(tiou(found.segments[:, None], unclear).sum(axis=1) > 0)
     order = np.argsort(-np.concatenate(all_scores), kind="stable")
     hits = np.concatenate(all_hits, axis=1)[:, order]
-    counted = hits | ~np.concatenate(all_excused)[order]
-    precision = hits.cumsum(axis=1) / counted.cumsum(axis=1).clip(1)
-    interpolated = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    return ClassScore((interpolated * hits).sum(axis=1) / num_true, hits.sum(axis=1) / num_true)
+    sizes = [len(detections.get(video, ())) for video in videos]
+    return Ranking(
+        hits=hits,
+        counted=hits | ~np.concatenate(all_excused)[order],
+        videos=np.repeat(np.arange(len(videos)), sizes)[order],
+        num_true=np.array([len(truth.get(video, nothing)) for video in videos], int),
+    )

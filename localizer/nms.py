@@ -7,7 +7,7 @@ from localizer.segments import Proposals, tiou
 MIN_SCORE = 0.001
 
 
-class _Timeline:
+class Timeline:
     """Candidates in order of their start, so that a segment's neighbours are a slice."""
 
     def __init__(self, candidates: Proposals) -> None:
@@ -16,11 +16,13 @@ class _Timeline:
         self.scores = candidates.scores[self.order].astype(np.float64)
         self._latest_end = np.maximum.accumulate(self.segments[:, 1])
 
+    def near(self, start: float, end: float) -> slice:
+        """A slice that holds every candidate overlapping this span."""
+        return slice(self._latest_end.searchsorted(start), self.segments[:, 0].searchsorted(end))
+
     def around(self, segment: np.ndarray) -> tuple[slice, np.ndarray]:
-        """A slice that holds every candidate overlapping the segment, and their tIoU with it."""
-        near = slice(
-            self._latest_end.searchsorted(segment[0]), self.segments[:, 0].searchsorted(segment[1])
-        )
+        """The slice near the segment, and the tIoU of its candidates with the segment."""
+        near = self.near(*segment)
         return near, tiou(segment, self.segments[near])
 
 
@@ -31,7 +33,7 @@ def soft_nms(
 
     With a class index per candidate, a candidate suppresses only those of its own class.
     """
-    timeline = _Timeline(candidates)
+    timeline = Timeline(candidates)
     remaining = timeline.scores
     classes = np.zeros(len(candidates), int) if classes is None else classes[timeline.order]
     kept, scores = [], []
@@ -49,7 +51,7 @@ def soft_nms(
 
 def vote(segments: np.ndarray, candidates: Proposals, min_tiou: float = 0.7) -> np.ndarray:
     """Move each segment, itself a candidate, to the weighted mean of those that agree with it."""
-    timeline = _Timeline(candidates)
+    timeline = Timeline(candidates)
     voted = segments.astype(np.float64)
     for segment in voted:
         near, overlap = timeline.around(segment)

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+RecipeName = Literal["default", "paper"]
 
 
 class Settings(BaseModel):
@@ -65,6 +67,8 @@ class Schedule:
 class Recipe(Settings):
     """How one stage trains."""
 
+    name: RecipeName = "paper"
+    """`default` augments the videos, and its models label by consensus."""
     learning_rate: PositiveFloat
     warmup_epochs: int = Field(ge=0)
     main_epochs: PositiveInt
@@ -74,6 +78,8 @@ class Recipe(Settings):
     """A small data set trains for more epochs until it has had this many steps."""
     steps: PositiveInt | None = None
     """Exactly this many steps, in place of the epochs and `min_steps`."""
+    labeled_share: float = Field(default=0, ge=0, lt=1)
+    """At least this share of the videos trained on is labeled, however large the pool."""
     crop_snippets: PositiveInt = 2304
     teacher_decay: float = Field(default=0.999, gt=0, lt=1)
     teacher_turnovers: PositiveFloat = 3.0

@@ -20,17 +20,20 @@ def _spellings(video: str) -> set[str]:
 
 class IdIndex:
     def __init__(self, ids: Iterable[str]) -> None:
-        self._ids: dict[str, list[str]] = defaultdict(list)
-        for video in ids:
+        self.ids = sorted(ids)
+        self._by_spelling: dict[str, list[str]] = defaultdict(list)
+        for video in self.ids:
             for spelling in _spellings(video):
-                self._ids[spelling].append(video)
+                self._by_spelling[spelling].append(video)
 
     def __contains__(self, video: str) -> bool:
-        return any(spelling in self._ids for spelling in _spellings(video))
+        return any(spelling in self._by_spelling for spelling in _spellings(video))
 
     def find(self, video: str) -> str | None:
         """The id that stands for this video; its exact spelling, if that is there."""
-        found = {other for spelling in _spellings(video) for other in self._ids.get(spelling, ())}
+        found = {
+            other for spelling in _spellings(video) for other in self._by_spelling.get(spelling, ())
+        }
         return video if video in found else min(found, default=None)
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from localizer.metrics import ClassScore, score_class
+from localizer.metrics import ClassScore, rank_detections
 from localizer.segments import Proposals
 from pipeline.annotations.classes import class_key
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, AnnotatedVideo, segments_of
@@ -85,10 +85,10 @@ def score_results(
             part = list(
                 _score_classes(results, restricted(videos, keys), thresholds, True).values()
             )
-        return _mean_over_classes(part, thresholds) if part else None
+        return mean_over_classes(part, thresholds) if part else None
 
     return ScoresBySide(
-        **dict(_mean_over_classes(list(by_class.values()), thresholds)),
+        **dict(mean_over_classes(list(by_class.values()), thresholds)),
         base=side_scores("base"),
         novel=side_scores("novel"),
         per_class={
@@ -127,12 +127,12 @@ def _score_classes(
             found[key_of(detection.get("label", AGNOSTIC_LABEL))][video].append(detection)
     ambiguous = {video: segments_of(e.ambiguous) for video, e in videos.items() if e.ambiguous}
     return {
-        labels[key]: score_class(
+        labels[key]: rank_detections(
             {video: _proposals(detections) for video, detections in found[key].items()},
             {video: segments_of(true) for video, true in actions[key].items()},
             thresholds,
             ambiguous,
-        )
+        ).score()
         for key in sorted(actions)
     }
 
@@ -147,7 +147,7 @@ def _percentages(fractions: Iterable[float], thresholds: Sequence[float]) -> Per
     return {f"{tiou:g}": round(100 * float(fraction), 4) for tiou, fraction in pairs}
 
 
-def _mean_over_classes(classes: Sequence[ClassScore], thresholds: Sequence[float]) -> Scores:
+def mean_over_classes(classes: Sequence[ClassScore], thresholds: Sequence[float]) -> Scores:
     precision, recall = np.mean(classes, axis=0)
     return Scores(
         map=_percentages(precision, thresholds),

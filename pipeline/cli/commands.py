@@ -9,6 +9,7 @@ from pipeline.operations.exporting import export_features, export_labels
 from pipeline.operations.importing import import_checkpoint, import_features
 from pipeline.operations.label import label
 from pipeline.operations.refresh import refresh
+from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
 from pipeline.operations.session import Result
 from pipeline.operations.split import split
@@ -21,6 +22,7 @@ COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
     ("scrape",): scrape,
     ("train",): train,
     ("label",): label,
+    ("scaling",): scaling,
     ("detect",): detect,
     ("evaluate",): evaluate,
     ("status",): status,

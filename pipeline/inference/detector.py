@@ -1,5 +1,6 @@
 """A stored model on the best device at hand."""
 
+from localizer.consensus import propose_by_consensus
 from localizer.inference import detect_actions, propose
 from localizer.naming import Classifier
 from localizer.segments import Detections, Proposals
@@ -30,6 +31,15 @@ class Detector:
                 self._model, video.features, self._grid, video.duration_seconds, classifier, limit
             )
 
+    def pseudo_label(self, video: VideoFeatures) -> Proposals:
+        # A model of a fixed length cannot be shown other speeds.
+        if self._card.recipe == "paper" or self._card.architecture.resample_to:
+            return self.propose(video)
+        with computing_in(self._dtype, self._device):
+            return propose_by_consensus(
+                self._model, video.features, self._grid, video.duration_seconds
+            )
+
     def label_shard(self, shard: str) -> None:
-        videos = {video.id: self.propose(video) for video in read_features(self._store, shard)}
+        videos = {video.id: self.pseudo_label(video) for video in read_features(self._store, shard)}
         write_labels(self._store, label_folder(self._card), shard, videos)

@@ -67,7 +67,7 @@ def detect(
     annotations: types.File | None = None,
     subset: str | None = None,
     max_detections: types.Count | None = None,
-    min_score: types.Threshold = 0.0,
+    min_score: types.Score = 0.0,
     precision: types.Precision = "auto",
     output: types.File | None = None,
 ) -> DetectResult:

@@ -9,7 +9,7 @@ from pipeline.exchange.labels import database_entry
 from pipeline.operations.arguments import File, Files, Location
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted
-from pipeline.store.labels import LabelSet, list_label_sets, read_labels, require_label_set
+from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import current_model, require_model
 from pipeline.store.store import Store
@@ -79,22 +79,19 @@ def export_labels(
     opened = Store.open(store)
     label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
     barred = [read_id_set(path) for path in exclude or []]
-    stored = Ledger.read(opened).stored
+    ledger = Ledger.read(opened)
     database, empty, excluded = {}, 0, 0
-    for shard in label_set.shards:
-        for video, found in read_labels(
-            opened, label_set.folder, shard, label_set.threshold
-        ).items():
-            if video not in stored or stored[video].shard != shard:
-                continue
-            if any(video in ids for ids in barred):
-                excluded += 1
-            # ActionFormer's training fails on a video without segments.
-            elif not len(found):
-                empty += 1
-            else:
-                seconds = stored[video].duration_seconds
-                database[video] = database_entry(found, seconds, opened.space.fps, subset)
+    for video, found in stream_labels(
+        opened, ledger, label_set.folder, label_set.shards, label_set.threshold
+    ):
+        if any(video in ids for ids in barred):
+            excluded += 1
+        # ActionFormer's training fails on a video without segments.
+        elif not len(found):
+            empty += 1
+        else:
+            seconds = ledger.stored[video].duration_seconds
+            database[video] = database_entry(found, seconds, opened.space.fps, subset)
     write_file(output, to_json({"version": "actionmine", "database": database}))
     return ExportLabelsResult(
         labels=label_set.name,

@@ -12,6 +12,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, check_new_name, read_weights, require_model
 from pipeline.store.store import Store
 from pipeline.training.presets import find_preset
+from pipeline.training.threshold import automatic_threshold
 
 
 class LabelResult(Result):
@@ -24,12 +25,15 @@ class LabelResult(Result):
     pseudo_labels: int
     seconds: float
 
+    def describe_work(self) -> str:
+        if not self.new_shards:
+            return "Nothing to label."
+        return f"Labeled {counted(self.new_shards, 'shard')} in {self.seconds:.0f} s."
+
     def summary(self) -> str:
-        work = "Nothing to label."
-        if self.new_shards:
-            work = f"Labeled {counted(self.new_shards, 'shard')} in {self.seconds:.0f} s."
         return (
-            f"{work} The set {self.name} has {counted(self.pseudo_labels, 'pseudo-label')} at "
+            f"{self.describe_work()} "
+            f"The set {self.name} has {counted(self.pseudo_labels, 'pseudo-label')} at "
             f"threshold {self.threshold:g} for {counted(self.videos, 'video')}, "
             f"{self.videos_without_labels:,} of them with none."
         )
@@ -50,30 +54,55 @@ def label(
     Args:
         store: A folder or an s3:// prefix.
         model: A model's name, or current.
-        threshold: The lowest score of a pseudo-label. Changing it relabels nothing.
-            Default: that of the model's preset.
+        threshold: The lowest score of a pseudo-label, or auto. Changing it relabels nothing.
+            Default: auto, or the paper's for a model of its recipe or an imported one.
         name: The label set's name. Default: the model's.
         workers: Labeling processes. Default: one a GPU, or enough for all cores.
         precision: auto uses bfloat16 where the hardware has it.
     """
-    started = time.perf_counter()
     opened = Store.open(store)
     card = require_model(opened, model)
-    name = name or card.name
-    check_new_name(name)
-    before = labels.find_label_set(opened, name)
-    if before and before.model != card.name:
-        raise ActionmineError(f"The label set {name!r} is {before.model}'s. Choose another --name.")
-    if threshold is None:
-        threshold = find_preset(card.preset).threshold
     ledger = Ledger.read(opened)
     shards = list(ledger.by_shard(ledger.stored))
-    folder = labels.label_folder(card)
-    missing = sorted(set(shards) - labels.labeled_shards(opened, folder))
-    if missing:
-        _label(opened, card, missing, precision, workers)
+    return make_label_set(
+        opened, ledger, card, name or card.name, shards, threshold, precision, workers
+    )
 
-    counts = [count for _, count in labels.count_labels(opened, ledger, folder, shards, threshold)]
+
+def make_label_set(
+    store: Store,
+    ledger: Ledger,
+    card: ModelCard,
+    name: str,
+    shards: list[str],
+    threshold: Threshold | None,
+    precision: str,
+    workers: int | None = None,
+) -> LabelResult:
+    """The set holds these shards, and any others that the model has labeled."""
+    started = time.perf_counter()
+    check_new_name(name)
+    before = labels.find_label_set(store, name)
+    if before and before.model != card.name:
+        raise ActionmineError(f"The label set {name!r} is {before.model}'s. Choose another --name.")
+    if threshold == "auto" and not card.training:
+        raise ActionmineError(
+            f"--threshold auto needs to know how dense the labels were, and {card.name} was "
+            "imported. Give a number."
+        )
+    folder = labels.label_folder(card)
+    done = labels.labeled_shards(store, folder)
+    missing = sorted(set(shards) - done)
+    if missing:
+        _label(store, card, missing, precision, workers)
+    shards = sorted(done.union(shards).intersection(ledger.shards))
+    if threshold is None and card.recipe == "paper":
+        threshold = find_preset(card.preset).threshold
+    elif threshold is None or threshold == "auto":
+        threshold = automatic_threshold(store, ledger, card, shards)
+
+    videos = labels.stream_labels(store, ledger, folder, shards, threshold)
+    counts = [len(found) for _, found in videos]
     label_set = labels.LabelSet(
         name=name,
         model=card.name,
@@ -85,7 +114,7 @@ def label(
         pseudo_labels=sum(counts),
     )
     if label_set != before:
-        labels.put_label_set(opened, label_set)
+        labels.put_label_set(store, label_set)
     return LabelResult(
         **label_set.model_dump(exclude={"folder", "shards"}),
         new_shards=len(missing),

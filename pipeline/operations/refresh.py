@@ -2,42 +2,41 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import replace
+from textwrap import indent
 
-from pipeline.annotations.dataset import Annotations, same_subset
+from localizer.settings import RecipeName
+from pipeline.annotations.dataset import Annotations
 from pipeline.annotations.matching import require_match
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
-from pipeline.errors import ActionmineError
-from pipeline.inference.holdout import Holdout
+from pipeline.inference.gate import Verdict, pass_gate
+from pipeline.inference.holdout import Gain, Holdout, choose_holdout
 from pipeline.operations import arguments as types
-from pipeline.operations.label import LabelResult, label
 from pipeline.operations.scrape import ScrapeResult, choose_videos, feature_space_for, scrape
+from pipeline.operations.selftraining import Round, SelfTraining, trained_in
 from pipeline.operations.session import Result, operation, session
-from pipeline.operations.train import TrainResult, run_job
+from pipeline.operations.train import TrainResult
 from pipeline.reporting import format_table
 from pipeline.stages.resources import plan_training
-from pipeline.store.labels import require_label_set
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import HoldoutScore, current_model, require_model, set_current_model
+from pipeline.store.models import HoldoutScore
 from pipeline.store.store import Store
-from pipeline.training.job import Job
-from pipeline.training.planning import JobSettings, plan_job
+from pipeline.training.planning import JobSettings
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
-from pipeline.training.selection import select_labeled, select_pool
+from pipeline.training.selection import select_labeled
 from pipeline.video.failures import Reason
-
-_DEFAULT_HOLDOUT = "validation"
 
 
 class RefreshResult(Result):
     scrape: ScrapeResult | None
     stage1: TrainResult
-    label: LabelResult | None
-    stage2: TrainResult | None
-    """None, like `label`, if there is no unlabeled video to learn from."""
+    rounds: list[Round]
+    """Of stage 2. Empty if there is no unlabeled video."""
     scores: dict[str, HoldoutScore]
-    """By model. Empty without held-out videos."""
+    """Of the new models and the one that was current. Empty without held-out videos."""
+    gains: dict[str, Gain]
+    """Of those models over stage 1."""
+    gate: Verdict
     current: str
     changed: bool
     """Whether any step had work to do."""
@@ -47,27 +46,30 @@ class RefreshResult(Result):
         steps = {
             "scrape": self.scrape,
             "stage 1": self.stage1,
-            "label": self.label,
-            "stage 2": self.stage2,
+            **{f"stage 2, round {number}": done for number, done in enumerate(self.rounds, 1)},
         }
-        lines = [f"{name:8} {step.summary()}" for name, step in steps.items() if step]
-        if not self.stage2:
-            lines.append("stage 2  Skipped: no unlabeled video has a pseudo-label.")
+        lines = [f"{name}:\n{indent(step.summary(), '  ')}" for name, step in steps.items() if step]
+        if not self.rounds:
+            lines.append("stage 2:\n  Skipped: every video is in the annotations. Scrape others.")
         if self.scores:
-            any_score = self.scores[self.current]
-            rows = [
-                [model, *(f"{ap:.1f}" for ap in (*score.ap.values(), score.average))]
-                for model, score in self.scores.items()
-            ]
-            lines += [
-                f"\nClass-agnostic AP on the {any_score.videos:,} videos of {any_score.subset}:",
-                format_table(["tIoU", *any_score.ap, "average"], rows),
-                f"\nThe current model is {self.current}, which has the best average.",
-            ]
-        else:
-            lines.append(f"\nThe current model is {self.current}, unchecked: no video is held out.")
+            lines.append(self._table())
         ending = f"Done in {self.seconds:.0f} s." if self.changed else "Nothing to do: up to date."
-        return "\n".join([*lines, ending])
+        return "\n".join([*lines, "", self.gate.describe(), ending])
+
+    def _table(self) -> str:
+        rows = [
+            [
+                model,
+                *(f"{ap:.1f}" for ap in (*score.ap.values(), score.average)),
+                self.gains[model].describe() if model in self.gains else "",
+            ]
+            for model, score in self.scores.items()
+        ]
+        first = self.scores[self.stage1.model]
+        return (
+            f"\nClass-agnostic AP on the {first.videos:,} videos of {first.subset}:\n"
+            + format_table(["tIoU", *first.ap, "average", "over stage 1 (95% interval)"], rows)
+        )
 
 
 @operation
@@ -85,9 +87,11 @@ def refresh(
     retry: list[Reason] | None = None,
     downloads: types.Count = 4,
     preset: str = DEFAULT_PRESET,
+    recipe: RecipeName = "default",
     split: types.File | None = None,
     split_index: types.Index | None = None,
     threshold: types.Threshold | None = None,
+    rounds: types.Count | None = None,
     steps: types.Count | None = None,
     learning_rate: types.Rate | None = None,
     batch_size: types.Count | None = None,
@@ -110,13 +114,15 @@ def refresh(
         retry: Try again the videos that failed for these reasons.
         downloads: Downloads at a time.
         preset: thumos14, thumos14-web, fineaction, fineaction-web, activitynet or small.
+        recipe: paper trains and labels exactly as the paper does.
         split: Base and novel classes. Only videos of base classes keep their labels.
         split_index: Which split, if the file has several.
-        threshold: The lowest score of a pseudo-label. Default: the preset's.
-        steps: For each stage, in place of the preset's epochs.
+        threshold: The lowest score of a pseudo-label. Default: auto, or the paper's in its recipe.
+        rounds: How often stage 2 labels and trains. Default: 3, or 1 in the paper's recipe.
+        steps: For stage 1 and each round, in place of the preset's epochs.
         learning_rate: For both stages, in place of the preset's.
         batch_size: In place of the preset's. Videos per step over all workers.
-        seed: For the first weights, the order of the videos and the crops.
+        seed: For the first weights, the order of the videos and the augmentation.
         workers: Training processes. Default: one a GPU, or one.
         precision: auto uses 16-bit floats where the hardware has them.
     """
@@ -125,7 +131,7 @@ def refresh(
     # A scrape can take weeks, so whatever would stop a later step is looked for before it.
     find_preset(preset)
     annotated = read_annotations(annotations)
-    holdout = _choose_holdout(annotated, subset, holdout)
+    holdout = choose_holdout(annotated, subset, holdout)
     if classes := read_split(split, split_index):
         classes.require_covers(annotated)
     scraped = None
@@ -153,54 +159,37 @@ def refresh(
         feature_space_for(opened, encoder, frame_step, will_encode=False)
     ledger = Ledger.read(opened)
     labeled = select_labeled(ledger, annotated, subset, classes)
-    held_out = Holdout(opened, ledger, annotated, holdout) if holdout else None
-    reporter.say("\n".join([*labeled.notes, held_out.note] if held_out else labeled.notes))
-    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision)
-    stage1 = run_job(_named(plan_job(opened, ledger, "stage1", settings, labeled)), workers)
+    reporter.say("\n".join(labeled.notes))
+    held_out = Holdout(opened, ledger, annotated, holdout, reporter) if holdout else None
+    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
+    training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
+    stage1 = training.stage1()
+    stage2 = list(training.rounds(stage1.model))
+    stages = [stage1, *trained_in(stage2)]
+    models = [stage.model for stage in stages]
+    verdict = pass_gate(opened, models, held_out)
 
-    labeling = stage2 = None
-    if any(video not in labeled.barred for video in ledger.stored):
-        labeling = label(store=store, model=stage1.model, threshold=threshold, precision=precision)
-        ledger = Ledger.read(opened)
-        pool = select_pool(opened, ledger, require_label_set(opened, labeling.name), labeled.barred)
-        reporter.say(pool.describe())
-        if pool.videos:
-            parent = require_model(opened, stage1.model)
-            job = plan_job(opened, ledger, "stage2", settings, labeled, pool, parent)
-            stage2 = run_job(_named(job), workers)
-
-    stages = [stage for stage in (stage1, stage2) if stage]
-    before = current_model(opened)
-    scores, current = _best_model(before, [stage.model for stage in stages], held_out)
-    if current != before:
-        set_current_model(opened, current)
+    scores, gains = {}, {}
+    if held_out:
+        compared = dict.fromkeys(filter(None, [*models, verdict.previous]))
+        scores = {model: held_out.score(model) for model in compared}
+        gains = {model: held_out.gain(model, stage1.model) for model in list(compared)[1:]}
     work = [
         scraped and (scraped.encoded or scraped.failed),
-        labeling and labeling.new_shards,
+        *(done.label.new_shards for done in stage2),
         *(stage.trained for stage in stages),
     ]
     return RefreshResult(
         scrape=scraped,
         stage1=stage1,
-        label=labeling,
-        stage2=stage2,
+        rounds=stage2,
         scores=scores,
-        current=current,
-        changed=any(work) or current != before,
+        gains=gains,
+        gate=verdict,
+        current=verdict.current,
+        changed=any(work) or verdict.current != verdict.previous,
         seconds=time.perf_counter() - started,
     )
-
-
-def _choose_holdout(annotations: Annotations, subset: str, holdout: str | None) -> str | None:
-    if holdout is None:
-        usable = annotations.has_subset(_DEFAULT_HOLDOUT)
-        return _DEFAULT_HOLDOUT if usable and not same_subset(subset, _DEFAULT_HOLDOUT) else None
-    if same_subset(subset, holdout) or not annotations.subset_names:
-        raise ActionmineError(
-            f"--holdout {holdout} would score the models on the videos that they train on. "
-            "Give the held-out videos a subset of their own in the annotations."
-        )
-    return holdout
 
 
 def _require_subsets(
@@ -209,20 +198,3 @@ def _require_subsets(
     for subset in filter(None, subsets):
         name = f"{subset!r} in {annotations.source}"
         require_match(annotations.subset(subset), ids, name, "the sources or the store")
-
-
-def _named(job: Job) -> Job:
-    """The same data and settings give the same name, and so no second training."""
-    return replace(job, name=f"{job.name}-{job.fingerprint[:8]}")
-
-
-def _best_model(
-    current: str | None, new: list[str], holdout: Holdout | None
-) -> tuple[dict[str, HoldoutScore], str]:
-    """Each model's score and the winner. A tie keeps the earlier model."""
-    if holdout is None:
-        return {}, new[-1]
-    contenders = [current, *new] if current else new
-    scores = {model: holdout.score(model, session().reporter) for model in contenders}
-    best = max(contenders, key=lambda model: scores[model].average)
-    return {model: scores[model] for model in [*new, *contenders]}, best

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from localizer.settings import RecipeName
 from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
@@ -57,6 +58,7 @@ def train(
     pseudo_labels: str | None = None,
     init: str | None = None,
     preset: str | None = None,
+    recipe: RecipeName | None = None,
     split: File | None = None,
     split_index: Index | None = None,
     pool: File | None = None,
@@ -80,6 +82,7 @@ def train(
         init: The model to start from. Default in stage 2: the one that made the pseudo-labels.
         preset: thumos14, thumos14-web, fineaction, fineaction-web, activitynet or small.
             Default: that of --init, or thumos14.
+        recipe: paper trains exactly as the paper does. Default: that of --init, or default.
         split: Base and novel classes. Only videos of base classes keep their labels.
         split_index: Which split, if the file has several.
         pool: A list or annotations: use pseudo-labels only for its videos.
@@ -88,7 +91,7 @@ def train(
         steps: In place of the preset's epochs.
         learning_rate: In place of the preset's.
         batch_size: In place of the preset's. Videos per step over all workers.
-        seed: For the first weights, the order of the videos and the crops.
+        seed: For the first weights, the order of the videos and the augmentation.
         workers: Training processes. Default: one a GPU, or one.
         precision: auto uses bfloat16 where the hardware has it.
     """
@@ -114,7 +117,7 @@ def train(
         if not unlabeled.videos:
             raise ActionmineError(unlabeled.describe())
         reporter.say(unlabeled.describe())
-    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision)
+    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
     return run_job(plan_job(opened, ledger, name, settings, labeled, unlabeled, parent), workers)
 
 

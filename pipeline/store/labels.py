@@ -14,6 +14,7 @@ from pipeline.store.names import checked_name
 from pipeline.store.store import Store, read_each
 
 _SETS = "label-sets"
+_SHARDS_AT_ONCE = 256
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -64,20 +65,22 @@ def read_labels(store: Store, folder: str, shard: str, threshold: float) -> dict
     return videos
 
 
-def count_labels(
+def stream_labels(
     store: Store, ledger: Ledger, folder: str, shards: list[str], threshold: float
-) -> Iterator[tuple[str, int]]:
-    """Each stored video of these shards once, with its number of pseudo-labels."""
+) -> Iterator[tuple[str, Proposals]]:
+    """Each stored video of these shards once, with its pseudo-labels."""
 
-    def count(shard: str) -> list[tuple[str, int]]:
+    def read(shard: str) -> list[tuple[str, Proposals]]:
         return [
-            (video, len(found))
+            (video, found)
             for video, found in read_labels(store, folder, shard, threshold).items()
             if video in ledger.stored and ledger.stored[video].shard == shard
         ]
 
-    for counts in read_each(count, shards):
-        yield from counts
+    # In parts, or the reads would run ahead and hold every shard in memory.
+    for first in range(0, len(shards), _SHARDS_AT_ONCE):
+        for videos in read_each(read, shards[first : first + _SHARDS_AT_ONCE]):
+            yield from videos
 
 
 def list_label_sets(store: Store) -> list[str]:

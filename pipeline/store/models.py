@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from localizer.settings import Architecture, Recipe
+from localizer.settings import Architecture, Recipe, RecipeName
 from pipeline.errors import ActionmineError, some_of
 from pipeline.records import Record, now
 from pipeline.store.names import checked_name
@@ -31,6 +31,9 @@ class TrainingRun(Record):
     parent: str | None
     subset: str
     base_classes: list[str] | None
+    annotated_videos: list[str]
+    """Those that could get no pseudo-labels: the labeled ones and those of other subsets."""
+    labels_per_second: float
     pseudo_labels: PseudoLabelSource | None
     labeled_videos: int
     pseudo_labeled_videos: int
@@ -52,6 +55,11 @@ class HoldoutScore(Record):
     average: float
 
 
+class BootstrapSamples(Record):
+    averages: list[float]
+    """A `HoldoutScore.average` for each draw of the held-out videos."""
+
+
 class ModelCard(Record):
     name: str
     created_at: datetime = Field(default_factory=now)
@@ -63,6 +71,10 @@ class ModelCard(Record):
     """None for an imported checkpoint."""
     scores: dict[str, HoldoutScore] = Field(default_factory=dict)
     """By the fingerprint of the held-out videos and their segments."""
+
+    @property
+    def recipe(self) -> RecipeName:
+        return self.training.recipe.name if self.training else "paper"
 
 
 class _Pointer(Record):
@@ -115,7 +127,14 @@ def add_model(store: Store, card: ModelCard, weights: bytes) -> None:
         raise name_taken(card.name)
 
 
-def add_score(store: Store, card: ModelCard, holdout_key: str, score: HoldoutScore) -> None:
+def find_samples(store: Store, card: ModelCard, holdout_key: str) -> BootstrapSamples | None:
+    return store.read_record(_samples_key(card, holdout_key), BootstrapSamples)
+
+
+def add_score(
+    store: Store, card: ModelCard, holdout_key: str, score: HoldoutScore, samples: BootstrapSamples
+) -> None:
+    store.put_record(_samples_key(card, holdout_key), samples)
     scores = card.scores | {holdout_key: score}
     store.put_record(_card_key(card.name), card.model_copy(update={"scores": scores}))
 
@@ -139,6 +158,10 @@ def set_current_model(store: Store, name: str) -> None:
 
 def _card_key(name: str) -> str:
     return f"{_FOLDER}/{checked_name(name)}.json"
+
+
+def _samples_key(card: ModelCard, holdout_key: str) -> str:
+    return f"bootstrap/{checked_name(card.name)}.{card.weights_digest}/{holdout_key}.json"
 
 
 def _weights_key(card: ModelCard) -> str:

@@ -38,6 +38,8 @@ class Job:
     parent: ModelCard | None
     subset: str
     base_classes: list[str] | None
+    annotated_videos: list[str]
+    labels_per_second: float
     label_set: LabelSet | None
     videos: list[TrainingVideo]
     """In the order of their shards."""

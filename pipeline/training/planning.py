@@ -1,12 +1,13 @@
 """From the chosen videos and settings to a job."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from localizer.settings import RecipeName
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
 from pipeline.training.job import Job, TrainingVideo
-from pipeline.training.presets import DEFAULT_PRESET, find_preset
+from pipeline.training.presets import DEFAULT_PRESET, Preset, find_preset
 from pipeline.training.selection import Labeled, Pool
 
 
@@ -19,6 +20,12 @@ class JobSettings(NamedTuple):
     batch_size: int | None = None
     seed: int = 0
     precision: str = "auto"
+    recipe: RecipeName | None = None
+
+    def preset_for(self, parent: ModelCard | None) -> tuple[str, Preset]:
+        """What is not chosen is as in the model that training starts from."""
+        name = self.preset or (parent.preset if parent else DEFAULT_PRESET)
+        return name, find_preset(name, self.recipe or (parent.recipe if parent else "default"))
 
 
 def plan_job(
@@ -29,10 +36,11 @@ def plan_job(
     labeled: Labeled,
     pool: Pool | None = None,
     parent: ModelCard | None = None,
+    stage: Literal[1, 2] = 1,
 ) -> Job:
-    preset_name = settings.preset or (parent.preset if parent else DEFAULT_PRESET)
-    preset = find_preset(preset_name)
-    recipe = preset.stage2 if pool else preset.stage1
+    """With a pool it is always stage 2."""
+    preset_name, preset = settings.preset_for(parent)
+    recipe = preset.stage2 if pool or stage == 2 else preset.stage1
     overrides = {
         field: value
         for field in ("steps", "learning_rate", "batch_size")
@@ -54,6 +62,8 @@ def plan_job(
         parent=parent,
         subset=labeled.subset,
         base_classes=labeled.base_classes,
+        annotated_videos=labeled.barred.ids,
+        labels_per_second=labeled.labels_per_second,
         label_set=pool.label_set if pool else None,
         videos=sorted(videos, key=lambda video: (video.shard, video.id)),
     )

@@ -1,9 +1,11 @@
-"""Named settings for the localizer and its two stages: the paper's, and one for CPUs."""
+"""Named settings for the localizer and its stages, and what the default recipe changes in them."""
 
-from localizer.settings import Architecture, Recipe, Settings
+from localizer.settings import Architecture, Recipe, RecipeName, Settings
 from pipeline.errors import ActionmineError
 
 DEFAULT_PRESET = "thumos14"
+_ROUNDS = 3
+_LABELED_SHARE = 0.25
 
 
 class Preset(Settings):
@@ -11,7 +13,8 @@ class Preset(Settings):
     stage1: Recipe
     stage2: Recipe
     threshold: float
-    """The lowest score of a pseudo-label."""
+    """The paper's lowest score of a pseudo-label."""
+    rounds: int = 1
 
 
 def _stage1(rate: float, warmup: int, main: int, batch: int) -> Recipe:
@@ -52,6 +55,7 @@ _FINEACTION = Preset(
 )
 _ON_WEB_VIDEOS = {"stage2": _stage2(1e-5, 2, 2, 4)}
 
+# The paper's recipe.
 PRESETS = {
     "thumos14": _THUMOS14,
     "thumos14-web": _THUMOS14.model_copy(update=_ON_WEB_VIDEOS),
@@ -81,7 +85,21 @@ PRESETS = {
 }
 
 
-def find_preset(name: str) -> Preset:
+# Augmented videos take more steps to learn, and on a CPU shorter crops pay for them.
+_SMALL_STAGE1 = {"learning_rate": 2e-3, "crop_snippets": 256, "min_steps": 600}
+_SMALL_STAGE2 = _SMALL_STAGE1 | {"min_steps": 400}
+
+
+def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
     if name not in PRESETS:
         raise ActionmineError(f"Unknown preset {name!r}. The presets: {', '.join(PRESETS)}.")
-    return PRESETS[name]
+    preset = PRESETS[name]
+    if recipe == "paper":
+        return preset
+    first, second = (_SMALL_STAGE1, _SMALL_STAGE2) if name == "small" else ({}, {})
+    both = {"name": recipe, "labeled_share": _LABELED_SHARE}
+    stages = {
+        "stage1": preset.stage1.model_copy(update=both | first),
+        "stage2": preset.stage2.model_copy(update=both | second),
+    }
+    return preset.model_copy(update=stages | {"rounds": _ROUNDS})

@@ -10,7 +10,7 @@ from pipeline.annotations.splits import Split
 from pipeline.errors import ActionmineError
 from pipeline.records import fingerprint
 from pipeline.reporting import counted
-from pipeline.store.labels import LabelSet, count_labels
+from pipeline.store.labels import LabelSet, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
 
@@ -20,6 +20,7 @@ class Labeled(NamedTuple):
     base_classes: list[str] | None
     segments: dict[str, np.ndarray]
     """By the store's ids, in seconds."""
+    labels_per_second: float
     barred: IdIndex
     """Videos that get no pseudo-labels: the labeled ones and those of other subsets."""
     notes: list[str]
@@ -79,7 +80,9 @@ def select_labeled(
     if dropped:
         notes.append(f"Left out {counted(dropped, 'segment')}: empty, or past the video's end.")
     barred = IdIndex(annotations.videos.keys() - unlabeled)
-    return Labeled(subset, split.base if split else None, segments, barred, notes)
+    seconds = sum(ledger.stored[video].duration_seconds for video in segments)
+    density = sum(map(len, segments.values())) / seconds
+    return Labeled(subset, split.base if split else None, segments, density, barred, notes)
 
 
 def _segments_inside(video: AnnotatedVideo, duration_seconds: float) -> np.ndarray:
@@ -95,13 +98,18 @@ def select_pool(
     wanted: IdIndex | None = None,
     size: int | None = None,
 ) -> Pool:
-    """The videos to train on with pseudo-labels. A smaller `size` gives part of a larger one."""
-    labeled = count_labels(store, ledger, label_set.folder, label_set.shards, label_set.threshold)
+    """The videos to train on with pseudo-labels."""
+    labels = stream_labels(store, ledger, label_set.folder, label_set.shards, label_set.threshold)
     counts = {
-        video: count
-        for video, count in labeled
+        video: len(found)
+        for video, found in labels
         if video not in barred and (wanted is None or video in wanted)
     }
-    sample = sorted(counts, key=fingerprint)[:size] if size else list(counts)
+    sample = fixed_sample(list(counts), size)
     videos = sorted(video for video in sample if counts[video])
     return Pool(label_set, videos, len(sample) - len(videos))
+
+
+def fixed_sample(videos: list[str], size: int | None) -> list[str]:
+    """A smaller sample is part of a larger one."""
+    return sorted(videos, key=fingerprint)[:size] if size else videos

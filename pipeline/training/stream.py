@@ -1,20 +1,18 @@
-"""One worker's endless, seeded stream of batches, with a bounded part of the store in memory."""
+"""One worker's endless, seeded stream of batches."""
 
-from collections import defaultdict, deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from itertools import count, islice
+import math
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
 
+from localizer.augmentation import FeatureStatistics, perturb, stretched_crop
 from localizer.batches import Batch, Example, collate, random_crop
-from localizer.grid import resample
 from localizer.settings import Schedule
-from pipeline.store.features import read_features
-from pipeline.store.labels import read_labels
 from pipeline.training.job import Job, TrainingVideo
+from pipeline.training.source import Source, ahead
 
 LOAD_BYTES = 512 * 2**20
 T = TypeVar("T")
@@ -35,83 +33,44 @@ def stream_batches(
     load_bytes: int = LOAD_BYTES,
 ) -> Generator[tuple[list[str], Batch]]:
     """Each step's video ids and batch. It never ends, so no worker runs out before the others."""
-    size = schedule.videos_per_worker
-    videos = share_of(job.videos, rank, num_workers)
-    order = _loads(videos, (job.seed, rank), job.store.space.dimension, load_bytes)
-    loads = _ahead(_read_loads(job, _skip(order, first_step * size)), 1)
-    examples = (example for load in loads for example in load)
+    size, share = schedule.videos_per_worker, job.recipe.labeled_share
+    labeled = [video for video in job.videos if video.segments is not None]
+    if len(labeled) >= share * len(job.videos):
+        rest, labeled, share = job.videos, [], 0
+    else:
+        rest = [video for video in job.videos if video.segments is None]
 
-    def batch_for(step: int) -> tuple[list[str], Batch]:
-        rng = np.random.default_rng([job.seed, rank, step, 1])
-        ids, whole = zip(*islice(examples, size), strict=True)
-        crops = [random_crop(example, job.recipe.crop_snippets, rng) for example in whole]
-        return list(ids), collate(crops, job.architecture.levels)
+    def labeled_before(draw: int) -> int:
+        # Workers take turns, so that every step has its share even at one video a worker.
+        return math.floor(draw * share + rank / num_workers)
 
-    with closing(loads):
-        yield from _ahead(map(batch_for, count(first_step)), 2)
+    with ExitStack() as exits:
 
+        def source(videos: list[TrainingVideo], skip: int) -> Source:
+            own = share_of(videos, rank, num_workers)
+            return exits.enter_context(closing(Source(job, own, rank, skip, load_bytes)))
 
-def _loads(
-    videos: Sequence[TrainingVideo], seed: tuple[int, int], dimension: int, load_bytes: int
-) -> Iterator[list[TrainingVideo]]:
-    """Epoch after epoch: the shards in random order, a few at a time, their videos shuffled."""
-    shards = _by_shard(videos)
-    for epoch in count():
-        rng = np.random.default_rng([*seed, epoch, 0])
-        load: list[TrainingVideo] = []
-        snippets = 0
-        for position, index in enumerate(rng.permutation(len(shards)), 1):
-            load += shards[index]
-            snippets += sum(video.num_snippets for video in shards[index])
-            if 2 * snippets * dimension >= load_bytes or position == len(shards):
-                yield [load[other] for other in rng.permutation(len(load))]
-                load, snippets = [], 0
+        done = first_step * size
+        sources = [source(rest, done - labeled_before(done))]
+        if labeled:
+            sources.append(source(labeled, labeled_before(done)))
+        statistics = sources[0].statistics
 
+        def batch_for(step: int) -> tuple[list[str], Batch]:
+            rng = np.random.default_rng([job.seed, rank, step, 1])
+            draws = range(step * size, (step + 1) * size)
+            chosen = [sources[labeled_before(n + 1) - labeled_before(n)].take() for n in draws]
+            views = [_view(job, example, statistics, rng) for _, example in chosen]
+            return [video for video, _ in chosen], collate(views, job.architecture.levels)
 
-def _skip(loads: Iterator[list[T]], num_videos: int) -> Iterator[list[T]]:
-    for load in loads:
-        if num_videos < len(load):
-            yield load[num_videos:]
-        num_videos = max(0, num_videos - len(load))
+        yield from ahead(map(batch_for, count(first_step)), 2)
 
 
-def _read_loads(
-    job: Job, loads: Iterator[list[TrainingVideo]]
-) -> Iterator[list[tuple[str, Example]]]:
-    """What the load before held is not read again, so a share that fits is read once."""
-    held: dict[str, Example] = {}
-    for load in loads:
-        held = {video.id: held[video.id] for video in load if video.id in held}
-        for missing in _by_shard([video for video in load if video.id not in held]):
-            held |= _read_examples(job, missing)
-        yield [(video.id, held[video.id]) for video in load]
-
-
-def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
-    store, shard = job.store, videos[0].shard
-    seconds = {video.id: video.segments for video in videos if video.segments is not None}
-    if job.label_set and len(seconds) < len(videos):
-        pseudo = read_labels(store, job.label_set.folder, shard, job.label_set.threshold)
-        seconds = {video: found.segments for video, found in pseudo.items()} | seconds
-    examples = {}
-    for video in read_features(store, shard, {video.id for video in videos}):
-        features, grid = resample(video.features, store.space.grid, job.architecture.resample_to)
-        examples[video.id] = Example(features, grid.to_positions(seconds[video.id]))
-    return examples
-
-
-def _by_shard(videos: Sequence[TrainingVideo]) -> list[list[TrainingVideo]]:
-    shards = defaultdict(list)
-    for video in videos:
-        shards[video.shard].append(video)
-    return list(shards.values())
-
-
-def _ahead(endless: Iterator[T], distance: int) -> Generator[T]:
-    """The same items, made on another thread before they are asked for."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(next, endless) for _ in range(distance))
-        while True:
-            item = coming.popleft().result()
-            coming.append(thread.submit(next, endless))
-            yield item
+def _view(
+    job: Job, video: Example, statistics: FeatureStatistics, rng: np.random.Generator
+) -> Example:
+    if job.recipe.name == "paper":
+        return random_crop(video, job.recipe.crop_snippets, rng)
+    # A model of a fixed length never meets another.
+    crop = random_crop if job.architecture.resample_to else stretched_crop
+    return perturb(crop(video, job.recipe.crop_snippets, rng), video, statistics, rng)

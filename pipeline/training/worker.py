@@ -105,6 +105,8 @@ def _card(
         parent=job.parent.name if job.parent else None,
         subset=job.subset,
         base_classes=job.base_classes,
+        annotated_videos=job.annotated_videos,
+        labels_per_second=job.labels_per_second,
         pseudo_labels=source,
         labeled_videos=job.num_labeled,
         pseudo_labeled_videos=len(job.videos) - job.num_labeled,

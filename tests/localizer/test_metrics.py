@@ -3,10 +3,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.metrics import score_class
+from localizer.metrics import rank_detections
 from localizer.segments import Proposals
 
 TRUTH = {"a": np.array([[0.0, 10], [20, 30]])}
+
+
+def score_class(*arguments):
+    return rank_detections(*arguments).score()
+
+
+def random_segments(rng, count):
+    starts = rng.integers(0, 12, count)
+    return np.stack([starts, starts + rng.integers(1, 6, count)], 1).astype(float)
 
 
 def ranked(*segments):
@@ -35,15 +44,42 @@ def test_a_miss_on_an_ambiguous_segment_counts_neither_way():
 @given(st.integers(0, 999))
 def test_the_order_of_the_input_does_not_matter_even_with_ties(seed):
     rng = np.random.default_rng(seed)
-
-    def segments(count):
-        starts = rng.integers(0, 12, count)
-        return np.stack([starts, starts + rng.integers(1, 6, count)], 1).astype(float)
-
-    truth = {video: segments(5) for video in "abc"}
-    found = {video: Proposals(segments(12), rng.integers(0, 3, 12) / 2) for video in "abc"}
+    truth = {video: random_segments(rng, 5) for video in "abc"}
+    found = {
+        video: Proposals(random_segments(rng, 12), rng.integers(0, 3, 12) / 2) for video in "abc"
+    }
     shuffled = {video: found[video][rng.permutation(12)] for video in "cab"}
     reordered = {video: rng.permutation(truth[video]) for video in "bca"}
     expected = score_class(found, truth, [0.1, 0.5])
     np.testing.assert_array_equal(score_class(shuffled, reordered, [0.1, 0.5]), expected)
     assert (expected.average_precision <= expected.recall + 1e-12).all()
+
+
+@given(st.integers(0, 999))
+def test_counting_a_video_twice_is_having_it_twice(seed):
+    rng = np.random.default_rng(seed)
+    truth = {video: random_segments(rng, 4) for video in "abcd"}
+    found = {video: Proposals(random_segments(rng, 9), rng.random(9)) for video in "bcde"}
+    unclear = {"c": random_segments(rng, 1)}
+    copies = rng.integers(0, 4, 5)
+
+    def copied(videos):
+        times = dict(zip("abcde", copies, strict=True))
+        return {f"{video}{n}": videos[video] for video in videos for n in range(times[video])}
+
+    np.testing.assert_allclose(
+        rank_detections(found, truth, [0.3, 0.6], unclear).score(copies),
+        score_class(copied(found), copied(truth), [0.3, 0.6], copied(unclear)),
+    )
+
+
+def test_bootstrap_samples_are_paired_and_never_change():
+    truth = dict.fromkeys("abcd", TRUTH["a"][:1])
+    weaker, stronger = (
+        rank_detections(dict.fromkeys(videos, ranked([0, 10])), truth, [0.5]).bootstrap(400)
+        for videos in ("a", "ab")
+    )
+    assert (stronger >= weaker).all()
+    # A sample's AP is the share of its draws that are video a: binomial, 4 draws at a quarter.
+    assert (weaker.mean(), weaker.std()) == pytest.approx((0.25, 0.217), abs=0.02)
+    assert weaker[:4].tolist() == [0.5, 0, 0, 0.5]

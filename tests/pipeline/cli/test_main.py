@@ -11,6 +11,7 @@ from tests.samples import add_random_model, files_of, synthetic_store
 
 TRAIN = "train --store store --annotations annotations.json --name new"
 REFRESH = "refresh --store new --videos v0.mp4 --annotations annotations.json"
+SCALING = "scaling --store store --annotations annotations.json"
 DETECT = "detect --store store --model random"
 
 
@@ -56,6 +57,13 @@ def workplace(tmp_path, monkeypatch, write):
         ("train --store store --annotations annotations.json --name random", "never overwritten"),
         ("label --store store --model current", "no model 'current'"),
         ("label --store store --model random --threshold 2", "--threshold"),
+        ("label --store store --model random --threshold high", "--threshold"),
+        ("label --store store --model random --threshold auto", "random was imported"),
+        (f"{TRAIN} --recipe papre", "paper"),
+        (f"{REFRESH} --rounds 0", "--rounds"),
+        (f"{SCALING} --sizes 2 5", "more than the store's 4 unlabeled videos"),
+        (f"{SCALING} --subset validation", "Name them with --holdout"),
+        (f"{SCALING} --output plot.txt", "End its name in .png"),
         (f"{DETECT} absent.mp4", "'absent.mp4' is not a file, a URL or a video of the store"),
         (f"{DETECT} v1.mp4", "'v1.mp4' is not a file"),
         (f"{DETECT} --output store", "Cannot write a file at store"),

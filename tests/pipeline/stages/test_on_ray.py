@@ -117,12 +117,13 @@ def test_two_workers_with_unequal_shards_end_with_the_same_weights(tmp_path):
 def test_refresh_on_s3_does_only_what_is_new(bucket, tmp_path):
     store, annotations = synthetic_store(f"{bucket}/store", tmp_path)
     options = {"store": store.storage.location, "annotations": annotations, "preset": "small"}
-    options |= {"steps": 100, "threshold": 0.2}
+    options |= {"steps": 100, "rounds": 1}
     first = actionmine.refresh(**options)
-    assert (first.stage2.labeled_videos, first.stage2.pseudo_labeled_videos) == (6, 4)
+    stage2 = first.rounds[0].train
+    assert (stage2.labeled_videos, stage2.pseudo_labeled_videos) == (6, 4)
     assert all(score.ap["0.5"] > 90 for score in first.scores.values())
     assert first.current == max(first.scores, key=lambda model: first.scores[model].average)
-    assert require_model(store, first.stage2.model).training.parent == first.stage1.model
+    assert require_model(store, stage2.model).training.parent == first.stage1.model
 
     second = actionmine.refresh(**options)
     assert (second.changed, second.scores, second.current) == (False, first.scores, first.current)
@@ -130,4 +131,5 @@ def test_refresh_on_s3_does_only_what_is_new(bucket, tmp_path):
 
     add_shard(store, encoded("new", np.zeros((50, 8))))
     labeling = actionmine.label(store=store.storage.location, model=first.stage1.model)
-    assert (labeling.new_shards, labeling.videos) == (1, 13)
+    # The new shard, and the two without an unlabeled video, which refresh has no use for.
+    assert (labeling.new_shards, labeling.videos) == (3, 13)

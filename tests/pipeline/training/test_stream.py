@@ -1,13 +1,19 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.training import stream
-from tests.samples import stage1_job, synthetic_store
+from localizer.segments import Proposals
+from pipeline.store.features import list_shards
+from pipeline.store.labels import LabelSet, write_labels
+from pipeline.training import source, stream
+from pipeline.training.job import TrainingVideo
+from tests.samples import stage1_job, synthetic_store, synthetic_video
 
 
 @pytest.fixture
@@ -16,8 +22,8 @@ def job(tmp_path):
     return stage1_job(*synthetic_store(tmp_path / "store", tmp_path, shards), batch_size=2)
 
 
-def take(job, steps, **options):
-    batches = stream.stream_batches(job, job.recipe.schedule(6, 1), 0, 1, **options)
+def take(job, steps, rank=0, workers=1, **options):
+    batches = stream.stream_batches(job, job.recipe.schedule(6, workers), rank, workers, **options)
     return list(islice(batches, steps))
 
 
@@ -45,13 +51,51 @@ def test_each_epoch_has_each_video_once_and_a_resumed_stream_goes_on(job, load_b
 
 @pytest.mark.parametrize(("load_bytes", "most_reads"), [(1, 12), (2**30, 1)])
 def test_a_shard_is_read_once_an_epoch_or_once_in_all(job, monkeypatch, load_bytes, most_reads):
-    reads, read = Counter(), stream.read_features
+    reads, read = Counter(), source.read_features
 
     def counting(store, shard, ids):
         reads[shard] += 1
         return read(store, shard, ids)
 
-    monkeypatch.setattr(stream, "read_features", counting)
+    monkeypatch.setattr(source, "read_features", counting)
     take(job, 30, load_bytes=load_bytes)
     assert len(reads) == 3
     assert most_reads // 2 <= max(reads.values()) <= most_reads
+
+
+def with_pool(tmp_path, size, recipe="default"):
+    """Videos v0 to v5 are labeled, and `size` others have a pseudo-label."""
+    pool = range(8, 8 + size)
+    store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(6), pool])
+    job = stage1_job(store, annotations, recipe=recipe)
+    shard = list_shards(store)[1]
+    found = {f"v{n}": Proposals(np.array([[1, 2]]), np.ones(1)) for n in pool}
+    write_labels(store, "labels/m", shard, found)
+    labels = LabelSet.model_construct(folder="labels/m", threshold=0.5)
+    unlabeled = [TrainingVideo(shard, video, 80, None) for video in found]
+    return replace(job, label_set=labels, videos=job.videos + unlabeled)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "pool", "labeled"), [("default", 54, 15), ("default", 6, 30), ("paper", 54, 6)]
+)
+def test_a_large_pool_does_not_drown_the_labels(tmp_path, recipe, pool, labeled):
+    drawn = Counter(v for ids, _ in take(with_pool(tmp_path, pool, recipe), 15) for v in ids)
+    assert sum(drawn[f"v{n}"] for n in range(6)) == labeled
+    assert len(drawn) == 6 + min(pool, 60 - labeled)
+
+
+def test_at_one_video_a_worker_each_step_has_a_labeled_one_and_resumes(tmp_path):
+    job = with_pool(tmp_path, 54)
+    workers = [take(job, 9, rank, 4) for rank in range(4)]
+    for step in zip(*workers, strict=True):
+        assert sum(int(video[1:]) < 6 for (video,), _ in step) == 1
+    resumed = take(job, 4, 1, 4, first_step=5)
+    torch.testing.assert_close([b for _, b in resumed], [b for _, b in workers[1][5:]])
+
+
+@pytest.mark.parametrize("recipe", ["paper", "default"])
+def test_only_the_papers_recipe_shows_the_features_as_they_are(tmp_path, recipe):
+    ((ids, batch),) = take(with_pool(tmp_path, 1, recipe), 1)
+    stored = synthetic_video(int(ids[0][1:]))[0]
+    assert np.isin(batch.features[0][batch.valid[0]], stored).all() == (recipe == "paper")

@@ -1,0 +1,187 @@
+"""What self-training gains on THUMOS14 with the `small` preset, in two settings, over three seeds.
+
+Usage: python benchmarks/self_training.py FOLDER WORK [--withheld] [--seeds N...] [--processes N]
+
+FOLDER is as for thumos14.py. WORK gets the store, each run's figures and two plots; a second run
+does only what is missing. --withheld scores on the unlabeled videos' own labels in place of Test,
+and is the one to use when choosing settings. It needs no Ray.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+from matplotlib.figure import Figure
+from measuring import describe_machine, mean_and_deviation
+from thumos_data import SETTINGS, Figures, Thumos
+
+from localizer.segments import tiou
+from localizer.settings import RecipeName
+from pipeline.annotations.dataset import segments_of
+from pipeline.annotations.reading import read_annotations
+from pipeline.devices import best_device
+from pipeline.inference.detector import Detector
+from pipeline.inference.holdout import Holdout
+from pipeline.operations.label import LabelResult
+from pipeline.operations.selftraining import SelfTraining, trained_in
+from pipeline.operations.session import open_session, session
+from pipeline.operations.train import TrainResult
+from pipeline.plots import plot_gains
+from pipeline.reporting import format_table
+from pipeline.store.labels import label_folder, labeled_shards, stream_labels
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import ModelCard, find_model, require_model
+from pipeline.store.store import Store
+from pipeline.training.job import Job
+from pipeline.training.planning import JobSettings
+from pipeline.training.selection import select_labeled
+from pipeline.training.worker import train_model
+
+THRESHOLDS = (0.1, 0.2, 0.4, 0.5)
+ALL_LABELS = "all labels"
+
+
+class InProcess(SelfTraining):
+    """Does the work of Ray's workers first, so that the product finds none left for Ray."""
+
+    def _run(self, job: Job) -> TrainResult:
+        if find_model(job.store, job.name) is None:
+            train_model(job, best_device())
+        return super()._run(job)
+
+    def _label(self, card: ModelCard, shards: list[str]) -> LabelResult:
+        for shard in set(shards) - labeled_shards(self.store, label_folder(card)):
+            Detector(self.store, card).label_shard(shard)
+        return super()._label(card, shards)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    data: Thumos
+    work: Path
+    on_withheld: bool
+
+    def run(self, setting: str, seed: int) -> dict[str, Figures]:
+        with open_session():
+            started = time.perf_counter()
+            ours = self._training(setting, seed, "default")
+            models = {"stage 1": ours.stage1().model}
+            if setting != ALL_LABELS:
+                rounds = trained_in(ours.rounds(models["stage 1"]))
+                seconds = time.perf_counter() - started
+                print(f"{setting}, seed {seed}: both stages took {seconds:.0f} s")
+                models["control"] = list(ours.control(models["stage 1"], rounds))[-1].model
+                models["stage 2"] = rounds[-1].model
+                paper = self._training(setting, seed, "paper")
+                first = models["paper's stage 1"] = paper.stage1().model
+                models["paper's stage 2"] = trained_in(paper.rounds(first))[-1].model
+        return {row: self._score(model, setting) for row, model in models.items()}
+
+    def plot_thresholds(self, seed: int) -> None:
+        """The paper's Figure 5, for one round with few labels."""
+        setting = SETTINGS[0]
+        with open_session(), tempfile.TemporaryDirectory() as scratch:
+            ours = replace(self._training(setting, seed, "default"), num_rounds=1)
+            path = self.data.write_annotations(
+                Path(scratch, "a.json"), scored=self._scored(setting)
+            )
+            holdout = Holdout(
+                ours.store, ours.ledger, read_annotations(path), "scored", session().reporter
+            )
+            stage1, gains = ours.stage1().model, {}
+            for threshold in (*THRESHOLDS, "auto"):
+                done = next(replace(ours, threshold=threshold).rounds(stage1))
+                gain = holdout.gain(done.train.model if done.train else stage1, stage1)
+                gains[done.label.threshold] = (gain.points, gain.interval)
+                print(f"threshold {threshold} ({done.label.threshold}): {gain.describe()}")
+        plot_gains(dict(sorted(gains.items())), "threshold", self.work / "threshold.png")
+
+    def plot_quality(self, seed: int) -> None:
+        """The paper's Figure 6, for stage 1's pseudo-labels with few labels."""
+        setting = SETTINGS[0]
+        with open_session():
+            ours = self._training(setting, seed, "default")
+            card = require_model(ours.store, ours.stage1().model)
+        truth, pool = read_annotations(self.data.annotations).videos, self.data.withheld(setting)
+        shards, pairs = list(ours.ledger.by_shard(pool)), []
+        for video, found in stream_labels(
+            ours.store, ours.ledger, label_folder(card), shards, 0.05
+        ):
+            if video in pool:
+                overlap = tiou(found.segments[:, None], segments_of(truth[video].actions))
+                pairs += zip(found.scores, overlap.max(axis=1), strict=True)
+        scores, overlaps = np.array(pairs).T
+        bins = (np.floor(scores * 10) + 0.5) / 10
+        means = {centre: overlaps[bins == centre].mean() for centre in np.unique(bins)}
+        figure = Figure(figsize=(6, 3.6), layout="constrained")
+        axes = figure.subplots()
+        axes.scatter(scores, overlaps, s=2, alpha=0.25, color="grey")
+        axes.plot(list(means), list(means.values()), marker="o", label="mean")
+        axes.set(xlabel="actionness", ylabel="tIoU with the nearest true segment")
+        axes.legend()
+        figure.savefig(self.work / "actionness.png", dpi=150)
+        print(f"actionness and tIoU: correlation {np.corrcoef(scores, overlaps)[0, 1]:.2f}")
+
+    def _training(self, setting: str, seed: int, recipe: RecipeName) -> SelfTraining:
+        data, store = self.data, Store.open(self.data.store)
+        videos = data.training if setting == ALL_LABELS else data.labeled(setting)
+        with tempfile.TemporaryDirectory() as scratch:
+            path = data.write_annotations(Path(scratch, "a.json"), labeled=videos, test=data.test)
+            annotations, ledger = read_annotations(path), Ledger.read(store)
+        labeled = select_labeled(ledger, annotations, "labeled", None)
+        return InProcess(store, ledger, labeled, JobSettings("small", seed=seed, recipe=recipe))
+
+    def _scored(self, setting: str) -> list[str]:
+        return self.data.withheld(setting) if self.on_withheld else self.data.test
+
+    def _score(self, model: str, setting: str) -> Figures:
+        path = self.work / f"{model}.{'withheld' if self.on_withheld else 'test'}.json"
+        if not path.exists():
+            path.write_text(json.dumps(self.data.score(model, self._scored(setting))))
+        return Figures(*json.loads(path.read_text()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--withheld", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--processes", type=int, default=min(6, psutil.cpu_count()))
+    options = parser.parse_args()
+    data = Thumos(options.folder, options.work / "store")
+    data.import_features()
+    benchmark, seeds = Benchmark(data, options.work, options.withheld), options.seeds
+    settings = SETTINGS if options.withheld else (*SETTINGS, ALL_LABELS)
+    with ProcessPoolExecutor(
+        options.processes, get_context("spawn"), torch.set_num_threads, (1,)
+    ) as pool:
+        coming = {s: [pool.submit(benchmark.run, s, seed) for seed in seeds] for s in settings}
+        # The plots start from this run's models.
+        coming[SETTINGS[0]][0].result()
+        plots = [
+            pool.submit(plot, seeds[0])
+            for plot in (benchmark.plot_thresholds, benchmark.plot_quality)
+        ]
+        runs = {setting: [run.result() for run in coming[setting]] for setting in settings}
+        for plot in plots:
+            plot.result()
+    rows = [
+        [setting, row, *mean_and_deviation([run[row] for run in runs[setting]])]
+        for setting in settings
+        for row in runs[setting][0]
+    ]
+    print(describe_machine())
+    print(format_table(["setting", "model", *Figures._fields], rows, text_columns=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Pseudo-labels on which the teacher agrees with itself at several speeds."""
+
+import numpy as np
+
+from localizer.grid import SnippetGrid, interpolate, stretched_positions
+from localizer.inference import cap_for_length, find_candidates, in_seconds
+from localizer.model import Localizer
+from localizer.nms import Timeline, soft_nms, vote
+from localizer.segments import Proposals, tiou
+
+_STRETCHES = np.exp([0, -0.35, 0.35])
+_LEAST_SCORE = 0.02
+# Harsher than in detection: a second guess at one action helps AP, but would be a false label.
+_NMS_SIGMA = 0.15
+_VOTING_TIOU = 0.5
+_SEGMENTS_AT_ONCE = 128
+
+
+def propose_by_consensus(
+    model: Localizer, features: np.ndarray, grid: SnippetGrid, duration_seconds: float
+) -> Proposals:
+    """Class-agnostic proposals in seconds, best first."""
+    views = [_candidates_at(model, features, stretch) for stretch in _STRETCHES]
+    segments = np.concatenate([view.segments for view in views])
+    candidates = Proposals(segments, np.mean([support(segments, view) for view in views], axis=0))
+    limit = cap_for_length(model.architecture.max_proposals, len(features))
+    kept, scores = soft_nms(candidates, limit, sigma=_NMS_SIGMA)
+    voted = vote(segments[kept], candidates, _VOTING_TIOU)
+    return in_seconds(Proposals(voted, scores), grid, duration_seconds)
+
+
+def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
+    """For each segment, the highest score in the view, discounted by the squared tIoU."""
+    timeline = Timeline(view)
+    order = np.argsort(segments[:, 0])
+    supported = np.zeros(len(segments))
+    for first in range(0, len(order), _SEGMENTS_AT_ONCE):
+        part = order[first : first + _SEGMENTS_AT_ONCE]
+        near = timeline.near(segments[part].min(), segments[part].max())
+        overlap = tiou(segments[part, None], timeline.segments[near])
+        supported[part] = (overlap**2 * timeline.scores[near]).max(axis=1, initial=0)
+    return supported
+
+
+def _candidates_at(model: Localizer, features: np.ndarray, stretch: float) -> Proposals:
+    """Found in the stretched video, and placed on the original's grid."""
+    length = max(1, round(stretch * len(features)))
+    stretched = interpolate(features, stretched_positions(len(features), length))
+    found = find_candidates(model, stretched)
+    found = found[found.scores >= _LEAST_SCORE]
+    return Proposals((found.segments + 0.5) * len(features) / length - 0.5, found.scores)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from localizer.consensus import propose_by_consensus, support
+from localizer.grid import SnippetGrid
+from localizer.segments import Proposals, tiou
+from tests.samples import random_model
+
+GRID = SnippetGrid(fps=1, window=1, stride=1)
+
+
+@given(st.integers(0, 400), st.integers(0, 60), st.integers(0, 999))
+def test_support_is_the_best_discounted_score(num_segments, num_candidates, seed):
+    rng = np.random.default_rng(seed)
+    segments, seen = (
+        rng.uniform(0, [500, 40], (n, 2)).cumsum(axis=1) for n in (num_segments, num_candidates)
+    )
+    view = Proposals(seen, rng.random(num_candidates))
+    expected = (tiou(segments[:, None], seen) ** 2 * view.scores).max(axis=1, initial=0)
+    np.testing.assert_allclose(support(segments, view), expected)
+
+
+def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score(monkeypatch):
+    def find(_, features):
+        everywhere = np.array([0.2, 0.4]) * len(features) - 0.5
+        both = Proposals(np.array([everywhere, [69.5, 79.5]]), np.array([0.6, 0.9]))
+        return both if len(features) == 100 else both[:1]
+
+    monkeypatch.setattr("localizer.consensus.find_candidates", find)
+    found = propose_by_consensus(random_model(), np.zeros((100, 8)), GRID, 100)
+    np.testing.assert_allclose(found.segments, [[20, 40], [70, 80]])
+    assert found.scores == pytest.approx([0.6, 0.3])
+
+
+@pytest.mark.parametrize("length", [1, 2, 90])
+@pytest.mark.parametrize("bias", [0, -20])
+def test_any_length_and_a_model_that_finds_nothing(length, bias):
+    model = random_model()
+    model.actionness_head.output.bias.fill_(bias)
+    model.offset_head.output.bias.fill_(3)
+    features = np.random.default_rng(0).normal(size=(length, 8)).astype(np.float16)
+    found = propose_by_consensus(model, features, GRID, length)
+    assert (len(found) > 0) == (bias == 0)
+    assert ((found.segments >= 0) & (found.segments <= length)).all()

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+import actionmine
+from pipeline.store.models import current_model, require_model
+from tests.samples import files_of, synthetic_store
+
+pytestmark = pytest.mark.usefixtures("without_ray")
+
+
+@pytest.fixture
+def place(tmp_path):
+    return synthetic_store(tmp_path / "store", tmp_path)
+
+
+def refresh(place, **options):
+    store, annotations = place
+    defaults = {"annotations": annotations, "preset": "small", "steps": 3, "threshold": 0}
+    return actionmine.refresh(store=store.storage.location, **defaults | options)
+
+
+def spoiled(place, write):
+    """Annotations whose training segments cover the gap between the true ones."""
+    content = json.loads(place[1].read_text())
+    for video in content["database"].values():
+        if video["subset"] == "training":
+            first, second = (action["segment"] for action in video["annotations"])
+            video["annotations"] = [{"label": "HighJump", "segment": [first[1], second[0]]}]
+    return write("spoiled.json", content)
+
+
+def test_the_gate_promotes_a_better_model_and_rejects_one_from_spoiled_labels(place, write):
+    weak = refresh(place, rounds=1)
+    assert (weak.gate.outcome, weak.gate.previous) == ("promoted", None)
+
+    options = {"steps": 60, "rounds": 1, "threshold": "auto"}
+    good = refresh(place, **options)
+    assert (good.gate.outcome, good.gate.previous) == ("promoted", weak.current)
+    assert good.gate.gain.interval[0] > 0
+    assert f"scores higher than {weak.current}" in good.summary()
+
+    bad = refresh(place, annotations=spoiled(place, write), **options)
+    assert (bad.gate.outcome, bad.current) == ("rejected", good.current)
+    assert current_model(place[0]) == good.current
+    low, high = bad.gate.gain.interval
+    assert low <= bad.gate.gain.points <= high < -20
+    assert bad.gate.gain.points == pytest.approx(
+        bad.scores[bad.gate.candidate].average - good.scores[good.current].average, abs=1e-3
+    )
+    assert f"Rejected {bad.gate.candidate}" in bad.summary()
+
+
+def test_without_held_out_videos_the_last_model_is_promoted_unchecked(place):
+    result = refresh(place, subset="validation", rounds=1)
+    assert (result.gate.outcome, result.scores) == ("unchecked", {})
+    assert current_model(place[0]) == result.rounds[-1].train.model
+    assert "unchecked" in result.summary()
+
+
+def test_each_round_learns_from_the_one_before_and_none_is_done_twice(place, tmp_path):
+    store = place[0]
+    two = refresh(place, rounds=2)
+    three = refresh(place)
+    assert [done.train.trained for done in three.rounds] == [False, False, True]
+    teacher = two.stage1.model
+    for done in three.rounds:
+        run = require_model(store, done.train.model).training
+        assert run.parent == run.pseudo_labels.model == teacher
+        teacher = done.train.model
+
+    before = files_of(tmp_path)
+    again = refresh(place)
+    assert (again.changed, again.gate.outcome) == (False, "unchanged")
+    assert files_of(tmp_path) == before
+
+
+def test_videos_without_a_pseudo_label_are_counted_and_end_the_rounds(place):
+    result = refresh(place, threshold=1)
+    (done,) = result.rounds
+    assert (done.unlabeled_videos, done.train, result.current) == (4, None, result.stage1.model)
+    assert "0 of 4 unlabeled videos have a pseudo-label" in result.summary()
+
+
+def test_the_papers_recipe_is_one_setting_and_is_inherited(place):
+    store, annotations = place
+    result = refresh(place, recipe="paper", threshold=None, steps=40)
+    (done,) = result.rounds
+    assert done.label.threshold == 0.35
+
+    options = {"store": store.storage.location}
+    actionmine.label(model=result.stage1.model, threshold=0, name="all", **options)
+    actionmine.train(annotations=annotations, name="next", pseudo_labels="all", steps=1, **options)
+    recipe = require_model(store, "next").training.recipe
+    assert (recipe.name, recipe.labeled_share, recipe.crop_snippets) == ("paper", 0, 512)
