@@ -45,7 +45,7 @@ from pipeline.training.planning import JobSettings
 from pipeline.training.selection import select_labeled
 from pipeline.training.worker import train_model
 
-THRESHOLDS = (0.1, 0.2, 0.4, 0.5)
+THRESHOLDS = (0.05, 0.15, 0.4, 0.5)
 ALL_LABELS = "all labels"
 
 
@@ -86,10 +86,10 @@ class Benchmark:
         return {row: self._score(model, setting) for row, model in models.items()}
 
     def plot_thresholds(self, seed: int) -> None:
-        """The paper's Figure 5, for one round with few labels."""
+        """The paper's Figure 5, with few labels."""
         setting = SETTINGS[0]
         with open_session(), tempfile.TemporaryDirectory() as scratch:
-            ours = replace(self._training(setting, seed, "default"), num_rounds=1)
+            ours = self._training(setting, seed, "default")
             path = self.data.write_annotations(
                 Path(scratch, "a.json"), scored=self._scored(setting)
             )

@@ -91,7 +91,7 @@ def refresh(
     split: types.File | None = None,
     split_index: types.Index | None = None,
     threshold: types.Threshold | None = None,
-    rounds: types.Count | None = None,
+    rounds: types.Count = 1,
     steps: types.Count | None = None,
     learning_rate: types.Rate | None = None,
     batch_size: types.Count | None = None,
@@ -118,7 +118,7 @@ def refresh(
         split: Base and novel classes. Only videos of base classes keep their labels.
         split_index: Which split, if the file has several.
         threshold: The lowest score of a pseudo-label. Default: auto, or the paper's in its recipe.
-        rounds: How often stage 2 labels and trains. Default: 3, or 1 in the paper's recipe.
+        rounds: How often stage 2 labels and trains.
         steps: For stage 1 and each round, in place of the preset's epochs.
         learning_rate: For both stages, in place of the preset's.
         batch_size: In place of the preset's. Videos per step over all workers.

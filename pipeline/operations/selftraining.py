@@ -40,7 +40,7 @@ class SelfTraining:
     labeled: Labeled
     settings: JobSettings
     threshold: Threshold | None = None
-    num_rounds: int | None = None
+    num_rounds: int = 1
     workers: int | None = None
 
     def unlabeled_videos(self) -> list[str]:
@@ -56,7 +56,7 @@ class SelfTraining:
         if not unlabeled:
             return
         sample = fixed_sample(unlabeled, pool_size)
-        for _ in range(self.num_rounds or settings.preset_for(None)[1].rounds):
+        for _ in range(self.num_rounds):
             teacher = require_model(store, model)
             labeling = self._label(teacher, list(ledger.by_shard(unlabeled)))
             label_set = require_label_set(store, labeling.name)

@@ -7,7 +7,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
 from pipeline.training.job import Job, TrainingVideo
-from pipeline.training.presets import DEFAULT_PRESET, Preset, find_preset
+from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import Labeled, Pool
 
 
@@ -22,11 +22,6 @@ class JobSettings(NamedTuple):
     precision: str = "auto"
     recipe: RecipeName | None = None
 
-    def preset_for(self, parent: ModelCard | None) -> tuple[str, Preset]:
-        """What is not chosen is as in the model that training starts from."""
-        name = self.preset or (parent.preset if parent else DEFAULT_PRESET)
-        return name, find_preset(name, self.recipe or (parent.recipe if parent else "default"))
-
 
 def plan_job(
     store: Store,
@@ -39,7 +34,8 @@ def plan_job(
     stage: Literal[1, 2] = 1,
 ) -> Job:
     """With a pool it is always stage 2."""
-    preset_name, preset = settings.preset_for(parent)
+    preset_name = settings.preset or (parent.preset if parent else DEFAULT_PRESET)
+    preset = find_preset(preset_name, settings.recipe or (parent.recipe if parent else "default"))
     recipe = preset.stage2 if pool or stage == 2 else preset.stage1
     overrides = {
         field: value

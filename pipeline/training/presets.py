@@ -4,7 +4,6 @@ from localizer.settings import Architecture, Recipe, RecipeName, Settings
 from pipeline.errors import ActionmineError
 
 DEFAULT_PRESET = "thumos14"
-_ROUNDS = 3
 _LABELED_SHARE = 0.25
 
 
@@ -14,7 +13,6 @@ class Preset(Settings):
     stage2: Recipe
     threshold: float
     """The paper's lowest score of a pseudo-label."""
-    rounds: int = 1
 
 
 def _stage1(rate: float, warmup: int, main: int, batch: int) -> Recipe:
@@ -102,4 +100,4 @@ def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
         "stage1": preset.stage1.model_copy(update=both | first),
         "stage2": preset.stage2.model_copy(update=both | second),
     }
-    return preset.model_copy(update=stages | {"rounds": _ROUNDS})
+    return preset.model_copy(update=stages)

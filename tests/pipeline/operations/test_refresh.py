@@ -31,10 +31,10 @@ def spoiled(place, write):
 
 
 def test_the_gate_promotes_a_better_model_and_rejects_one_from_spoiled_labels(place, write):
-    weak = refresh(place, rounds=1)
+    weak = refresh(place)
     assert (weak.gate.outcome, weak.gate.previous) == ("promoted", None)
 
-    options = {"steps": 60, "rounds": 1, "threshold": "auto"}
+    options = {"steps": 60, "threshold": "auto"}
     good = refresh(place, **options)
     assert (good.gate.outcome, good.gate.previous) == ("promoted", weak.current)
     assert good.gate.gain.interval[0] > 0
@@ -52,7 +52,7 @@ def test_the_gate_promotes_a_better_model_and_rejects_one_from_spoiled_labels(pl
 
 
 def test_without_held_out_videos_the_last_model_is_promoted_unchecked(place):
-    result = refresh(place, subset="validation", rounds=1)
+    result = refresh(place, subset="validation")
     assert (result.gate.outcome, result.scores) == ("unchecked", {})
     assert current_model(place[0]) == result.rounds[-1].train.model
     assert "unchecked" in result.summary()
@@ -61,7 +61,7 @@ def test_without_held_out_videos_the_last_model_is_promoted_unchecked(place):
 def test_each_round_learns_from_the_one_before_and_none_is_done_twice(place, tmp_path):
     store = place[0]
     two = refresh(place, rounds=2)
-    three = refresh(place)
+    three = refresh(place, rounds=3)
     assert [done.train.trained for done in three.rounds] == [False, False, True]
     teacher = two.stage1.model
     for done in three.rounds:
@@ -70,13 +70,13 @@ def test_each_round_learns_from_the_one_before_and_none_is_done_twice(place, tmp
         teacher = done.train.model
 
     before = files_of(tmp_path)
-    again = refresh(place)
+    again = refresh(place, rounds=3)
     assert (again.changed, again.gate.outcome) == (False, "unchanged")
     assert files_of(tmp_path) == before
 
 
 def test_videos_without_a_pseudo_label_are_counted_and_end_the_rounds(place):
-    result = refresh(place, threshold=1)
+    result = refresh(place, threshold=1, rounds=3)
     (done,) = result.rounds
     assert (done.unlabeled_videos, done.train, result.current) == (4, None, result.stage1.model)
     assert "0 of 4 unlabeled videos have a pseudo-label" in result.summary()

@@ -117,7 +117,7 @@ def test_two_workers_with_unequal_shards_end_with_the_same_weights(tmp_path):
 def test_refresh_on_s3_does_only_what_is_new(bucket, tmp_path):
     store, annotations = synthetic_store(f"{bucket}/store", tmp_path)
     options = {"store": store.storage.location, "annotations": annotations, "preset": "small"}
-    options |= {"steps": 100, "rounds": 1}
+    options |= {"steps": 100}
     first = actionmine.refresh(**options)
     stage2 = first.rounds[0].train
     assert (stage2.labeled_videos, stage2.pseudo_labeled_videos) == (6, 4)
