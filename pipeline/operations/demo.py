@@ -8,6 +8,8 @@ from pipeline.operations.refresh import RefreshResult, refresh
 from pipeline.operations.session import operation, session
 
 _CLIPS = {"training": 10, "validation": 6, None: 10}
+# The clips are easy, and the preset's own steps would double the wait.
+_STEPS = 200
 
 
 @operation
@@ -34,4 +36,5 @@ def demo(*, store: Location = "demo-store") -> RefreshResult:
             encoder="timm:resnet18.a1_in1k",
             frame_step=4,
             preset="small",
+            steps=_STEPS,
         )
