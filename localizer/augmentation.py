@@ -32,13 +32,13 @@ class FeatureStatistics(NamedTuple):
 
 def stretched_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
     """A random crop of the video at a random speed. Only the crop is interpolated."""
-    features, segments = example
+    features, segments, weight = example
     stretch = math.exp(rng.uniform(-_MAX_LOG_STRETCH, _MAX_LOG_STRETCH))
     length = max(1, round(stretch * len(features)))
     segments = (segments + 0.5) * length / len(features) - 0.5
     window, segments = random_window(length, segments, max_snippets, rng)
     positions = stretched_positions(len(features), length)[window]
-    return Example(interpolate(features, positions), segments)
+    return Example(interpolate(features, positions), segments, weight)
 
 
 def perturb(
@@ -51,4 +51,4 @@ def perturb(
     centred *= kept / np.float32(1 - _DROPPED_CHANNELS)
     noise = rng.standard_normal(centred.shape, np.float32)
     noise *= _NOISE_DEVIATIONS * statistics.deviation
-    return Example(statistics.mean + centred + noise, crop.segments)
+    return crop._replace(features=statistics.mean + centred + noise)

@@ -16,6 +16,8 @@ _CROP_TRIALS = 200
 class Example(NamedTuple):
     features: np.ndarray  # (T, D)
     segments: np.ndarray  # (N, 2) on the snippet grid
+    weight: float = 1.0
+    """Multiplies its loss."""
 
 
 class Batch(NamedTuple):
@@ -23,6 +25,7 @@ class Batch(NamedTuple):
     valid: Tensor  # (B, T)
     positive: Tensor  # (B, P)
     offsets: Tensor  # (B, P, 2)
+    weights: Tensor  # (B,)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
@@ -30,7 +33,7 @@ class Batch(NamedTuple):
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
     window, segments = random_window(len(example.features), example.segments, max_snippets, rng)
-    return Example(example.features[window], segments)
+    return Example(example.features[window], segments, example.weight)
 
 
 def random_window(
@@ -63,4 +66,5 @@ def collate(examples: Sequence[Example], levels: int) -> Batch:
         valid=torch.from_numpy(np.arange(longest) < lengths[:, None]),
         positive=torch.from_numpy(positive & (points.positions < lengths[:, None])),
         offsets=torch.from_numpy(np.stack([target.offsets for target in targets])),
+        weights=torch.tensor([example.weight for example in examples]),
     )

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 RecipeName = Literal["default", "paper"]
+_DISTRUST_POWER = 6
 
 
 class Settings(BaseModel):
@@ -80,10 +81,22 @@ class Recipe(Settings):
     """Exactly this many steps, in place of the epochs and `min_steps`."""
     labeled_share: float = Field(default=0, ge=0, lt=1)
     """At least this share of the videos trained on is labeled, however large the pool."""
+    trusted_score: float = Field(default=0, ge=0, le=1)
+    """A video whose pseudo-labels score less than this on average counts for less."""
     crop_snippets: PositiveInt = 2304
     teacher_decay: float = Field(default=0.999, gt=0, lt=1)
     teacher_turnovers: PositiveFloat = 3.0
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
+
+    def weight_of(self, mean_score: float) -> float:
+        """Of a pseudo-labeled video.
+
+        At full weight, a teacher's guesses come back from the student as confident detections,
+        and those outrank the right ones in other videos.
+        """
+        if mean_score >= self.trusted_score:
+            return 1.0
+        return (mean_score / self.trusted_score) ** _DISTRUST_POWER
 
     def schedule(self, num_videos: int, num_workers: int) -> Schedule:
         per_worker = math.ceil(self.batch_size / num_workers)

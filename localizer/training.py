@@ -57,10 +57,12 @@ class MeanTeacher:
         batch = batch.to(self._device)
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             logits, offsets, valid = self._forward(batch.features, batch.valid)
-        loss = focal_loss(logits, batch.positive)[valid].sum()
-        loss = loss + diou_loss(offsets[batch.positive], batch.offsets[batch.positive]).sum()
+        positive, weights = batch.positive, batch.weights[:, None].expand_as(valid)
+        regression = diou_loss(offsets[positive], batch.offsets[positive])
+        loss = (weights * focal_loss(logits, positive))[valid].sum()
+        loss = loss + (weights[positive] * regression).sum()
 
-        totals = torch.stack([batch.positive.sum(), loss.detach()])
+        totals = torch.stack([positive.sum(), loss.detach()])
         if self._num_workers > 1:
             dist.all_reduce(totals)
         self._mean_positives.lerp_(totals[0].clamp(min=1), 1 - _POSITIVES_MOMENTUM)

@@ -5,6 +5,7 @@ from pipeline.errors import ActionmineError
 
 DEFAULT_PRESET = "thumos14"
 _LABELED_SHARE = 0.25
+_TRUSTED_SCORE = 0.4
 
 
 class Preset(Settings):
@@ -98,6 +99,8 @@ def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
     both = {"name": recipe, "labeled_share": _LABELED_SHARE}
     stages = {
         "stage1": preset.stage1.model_copy(update=both | first),
-        "stage2": preset.stage2.model_copy(update=both | second),
+        "stage2": preset.stage2.model_copy(
+            update=both | second | {"trusted_score": _TRUSTED_SCORE}
+        ),
     }
     return preset.model_copy(update=stages)

@@ -75,13 +75,18 @@ def _read_loads(
 def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
     store, shard = job.store, videos[0].shard
     seconds = {video.id: video.segments for video in videos if video.segments is not None}
+    pseudo = {}
     if job.label_set and len(seconds) < len(videos):
         pseudo = read_labels(store, job.label_set.folder, shard, job.label_set.threshold)
-        seconds = {video: found.segments for video, found in pseudo.items()} | seconds
     examples = {}
     for video in read_features(store, shard, {video.id for video in videos}):
         features, grid = resample(video.features, store.space.grid, job.architecture.resample_to)
-        examples[video.id] = Example(features, grid.to_positions(seconds[video.id]))
+        if video.id in seconds:
+            segments, weight = seconds[video.id], 1.0
+        else:
+            found = pseudo[video.id]
+            segments, weight = found.segments, job.recipe.weight_of(float(found.scores.mean()))
+        examples[video.id] = Example(features, grid.to_positions(segments), weight)
     return examples
 
 

@@ -12,7 +12,7 @@ def test_a_stretched_segment_stays_on_its_features(length, seed):
     rng = np.random.default_rng(seed)
     start = rng.uniform(2, length - 14)
     segment = np.array([[start, start + 10]])
-    features, segments = stretched_crop(Example(np.arange(length)[:, None], segment), 64, rng)
+    features, segments, _ = stretched_crop(Example(np.arange(length)[:, None], segment), 64, rng)
     assert len(features) <= 64
     (kept,) = segments
     if kept[0] > 0 and kept[1] < len(features) - 1:

@@ -46,6 +46,19 @@ def test_the_loss_falls(segments, device, dtype):
     assert losses[-1] < losses[0] / 2
 
 
+def test_a_videos_loss_is_multiplied_by_its_weight():
+    def loss(*weights):
+        rng, segments = np.random.default_rng(0), np.array([[10.0, 20]])
+        videos = [Example(rng.normal(size=(64, 8)), segments, weight) for weight in weights]
+        trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+        torch.manual_seed(0)
+        return trainer.train_step(collate(videos, 4))
+
+    assert loss(0.0, 0.0) == 0
+    assert loss(1.0, 0.0) != pytest.approx(loss(0.0, 1.0))
+    assert loss(1.0, 0.25) == pytest.approx(loss(1.0, 0.0) + 0.25 * loss(0.0, 1.0))
+
+
 def test_few_videos_get_more_epochs_and_a_teacher_that_moves():
     few, many = RECIPE.schedule(12, 2), RECIPE.schedule(4000, 2)
     assert (few.steps, few.warmup_steps, few.teacher_decay) == (300, 60, 0.99)
@@ -59,7 +72,7 @@ def test_a_crop_keeps_its_segment_on_the_same_features(length, seed):
     rng = np.random.default_rng(seed)
     start = rng.uniform(0, length - 1)
     segment = np.array([[start, min(length, start + rng.uniform(1, 40))]])
-    features, segments = random_crop(Example(np.arange(length)[:, None], segment), 64, rng)
+    features, segments, _ = random_crop(Example(np.arange(length)[:, None], segment), 64, rng)
     assert round(0.9 * min(length, 64)) <= len(features) <= 64
     for kept in segments + features[0, 0]:
         np.testing.assert_allclose(kept, segment[0].clip(features[0, 0], features[-1, 0] + 1))

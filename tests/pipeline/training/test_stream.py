@@ -13,6 +13,7 @@ from pipeline.store.features import list_shards
 from pipeline.store.labels import LabelSet, write_labels
 from pipeline.training import source, stream
 from pipeline.training.job import TrainingVideo
+from pipeline.training.presets import find_preset
 from tests.samples import stage1_job, synthetic_store, synthetic_video
 
 
@@ -63,15 +64,15 @@ def test_a_shard_is_read_once_an_epoch_or_once_in_all(job, monkeypatch, load_byt
     assert most_reads // 2 <= max(reads.values()) <= most_reads
 
 
-def with_pool(tmp_path, size, recipe="default"):
+def with_pool(tmp_path, size, recipe="default", score=1.0):
     """Videos v0 to v5 are labeled, and `size` others have a pseudo-label."""
     pool = range(8, 8 + size)
     store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(6), pool])
     job = stage1_job(store, annotations, recipe=recipe)
     shard = list_shards(store)[1]
-    found = {f"v{n}": Proposals(np.array([[1, 2]]), np.ones(1)) for n in pool}
+    found = {f"v{n}": Proposals(np.array([[1, 2]]), np.array([score])) for n in pool}
     write_labels(store, "labels/m", shard, found)
-    labels = LabelSet.model_construct(folder="labels/m", threshold=0.5)
+    labels = LabelSet.model_construct(folder="labels/m", threshold=0.1)
     unlabeled = [TrainingVideo(shard, video, 80, None) for video in found]
     return replace(job, label_set=labels, videos=job.videos + unlabeled)
 
@@ -83,6 +84,20 @@ def test_a_large_pool_does_not_drown_the_labels(tmp_path, recipe, pool, labeled)
     drawn = Counter(v for ids, _ in take(with_pool(tmp_path, pool, recipe), 15) for v in ids)
     assert sum(drawn[f"v{n}"] for n in range(6)) == labeled
     assert len(drawn) == 6 + min(pool, 60 - labeled)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "score", "weight"),
+    [("default", 0.9, 1), ("default", 0.2, 1 / 64), ("paper", 0.2, 1)],
+)
+def test_a_video_that_the_teacher_doubts_counts_for_less(tmp_path, recipe, score, weight):
+    job = replace(with_pool(tmp_path, 2, recipe, score), recipe=find_preset("small", recipe).stage2)
+    seen = {
+        video: counted
+        for ids, batch in take(job, 2)
+        for video, counted in zip(ids, batch.weights.tolist(), strict=True)
+    }
+    assert seen == pytest.approx({f"v{n}": 1 for n in range(6)} | {"v8": weight, "v9": weight})
 
 
 def test_at_one_video_a_worker_each_step_has_a_labeled_one_and_resumes(tmp_path):
