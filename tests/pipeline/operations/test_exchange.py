@@ -9,7 +9,7 @@ import actionmine
 from actionmine import ActionmineError
 from pipeline.annotations.reading import read_annotations
 from pipeline.inference.detector import Detector
-from pipeline.store.features import list_shards
+from pipeline.store.features import list_shards, read_features
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
 from tests.samples import files_of
@@ -145,9 +145,10 @@ def test_exported_labels_are_the_proposals_that_reach_the_threshold(trained, tmp
     location = shutil.copytree(trained[0], tmp_path / "store")
     store = Store.open(location)
     detector = Detector(store, require_model(store, "m"))
+    proposals = {}
     for shard in list_shards(store):
         detector.label_shard(shard)
-    proposals = actionmine.detect(store=location, model="m").results
+        proposals |= {v.id: detector.pseudo_label(v) for v in read_features(store, shard)}
     for threshold in (0.1, 0.4):
         assert actionmine.label(store=location, model="m", threshold=threshold).new_shards == 0
         output = tmp_path / "labels.json"
@@ -155,7 +156,7 @@ def test_exported_labels_are_the_proposals_that_reach_the_threshold(trained, tmp
         exported = read_annotations(output).subset("training")
         assert (sorted(exported), result.excluded) == (["v10", "v11", "v8", "v9"], 8)
         for video, entry in exported.items():
-            expected = [d["segment"] for d in proposals[video] if d["score"] >= threshold]
+            expected = proposals[video].segments[proposals[video].scores >= threshold]
             np.testing.assert_allclose([a[:2] for a in entry.actions], expected, atol=1e-3)
     entry = json.loads(output.read_text())["database"]["v8"]
     assert (entry["fps"], entry["annotations"][0]["label_id"]) == (30, 0)

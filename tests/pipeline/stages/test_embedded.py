@@ -111,7 +111,8 @@ def test_the_whole_loop_stays_on_loopback_and_leaves_nothing(namespace, tmp_path
         out, err = process.communicate()
     assert process.returncode == 0, err
     result = json.loads(out)
-    assert (result["scrape"]["encoded"], result["stage2"]["pseudo_labeled_videos"]) == (4, 1)
+    assert result["scrape"]["encoded"] == 4
+    assert [done["train"]["pseudo_labeled_videos"] for done in result["rounds"]] == [1]
     assert not re.search(r"INFO|WARNING|pid=|\.cc:\d+", err)
     assert namespace.listening
     assert all(map(LOOPBACK.fullmatch, namespace.listening)), namespace.listening
