@@ -15,7 +15,7 @@ import numpy as np
 
 from pipeline.errors import ActionmineError
 from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.limits import check_duration
+from pipeline.video.limits import DEFAULT_LIMITS
 
 STALL_SECONDS = 120.0
 # Containers only. Playlist formats would let a downloaded file make FFmpeg open other files.
@@ -47,7 +47,7 @@ class Decoding:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         declared_seconds = _probe_duration(self._path)
-        check_duration(declared_seconds)
+        DEFAULT_LIMITS.check_duration(declared_seconds)
         with tempfile.TemporaryDirectory(prefix="actionmine-") as scratch:
             log, progress = Path(scratch, "log"), Path(scratch, "progress")
             with (
@@ -124,7 +124,7 @@ class Decoding:
                     return
                 unfilled = unfilled[size:]
             # Some files declare no duration.
-            check_duration(position / self._fps)
+            DEFAULT_LIMITS.check_duration(position / self._fps)
             position += self._frame_step
             yield frame
 

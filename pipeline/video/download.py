@@ -13,7 +13,7 @@ from yt_dlp.utils import DownloadError
 from pipeline.errors import ActionmineError
 from pipeline.store.storage import open_storage
 from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.limits import check_download_size, check_duration
+from pipeline.video.limits import DEFAULT_LIMITS
 
 # In this order: YouTube's throttling can begin with "Video unavailable".
 _WORDING = {
@@ -84,12 +84,12 @@ def _check_before_download(info: dict[str, Any], *, incomplete: object = False) 
         raise VideoFailure(Reason.NOT_A_VIDEO, "The address leads to several videos.")
     if info.get("is_live") or info.get("live_status") == "is_upcoming":
         raise VideoFailure(Reason.LIVE, "It is a live stream.")
-    check_duration(info.get("duration"))
-    check_download_size(info.get("filesize"))
+    DEFAULT_LIMITS.check_duration(info.get("duration"))
+    DEFAULT_LIMITS.check_bytes(info.get("filesize"))
 
 
 def _check_progress(progress: dict[str, Any]) -> None:
-    check_download_size(progress.get("total_bytes") or progress.get("downloaded_bytes"))
+    DEFAULT_LIMITS.check_bytes(progress.get("total_bytes") or progress.get("downloaded_bytes"))
 
 
 def _download_object(url: str, folder: Path) -> Path:
@@ -97,7 +97,7 @@ def _download_object(url: str, folder: Path) -> Path:
     path = folder / "video"
     try:
         with open_storage(prefix).open(name) as stored, path.open("wb") as file:
-            check_download_size(stored.seek(0, 2))
+            DEFAULT_LIMITS.check_bytes(stored.seek(0, 2))
             stored.seek(0)
             shutil.copyfileobj(stored, file, 32 * 2**20)
     except ActionmineError as error:
