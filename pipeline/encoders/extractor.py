@@ -19,6 +19,7 @@ from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.thumbnails import Filmstrip
 
 _BATCH_FRAMES = {"cpu": 8, "cuda": 256}
@@ -72,10 +73,12 @@ class Extractor:
             1, initializer=torch.set_num_threads, initargs=(threads or torch.get_num_threads(),)
         )
 
-    def extract(self, path: Path) -> Extraction:
+    def extract(self, path: Path, limits: Limits = DEFAULT_LIMITS) -> Extraction:
         space, step = self._space, self._space.frame_step
         resize, crop = self._preprocessing.resize, self._preprocessing.crop
-        decoding = Decoding(path, fps=space.fps, resize=resize, crop=crop, frame_step=step)
+        decoding = Decoding(
+            path, fps=space.fps, resize=resize, crop=crop, frame_step=step, limits=limits
+        )
         filmstrip = Filmstrip()
 
         def frames() -> Iterator[np.ndarray]:

@@ -21,7 +21,7 @@ def demo(*, store: Location = "demo-store") -> RefreshResult:
     """
     from pipeline.demo.clips import write_clips
     from pipeline.demo.server import serving
-    from pipeline.video.decode import require_ffmpeg
+    from pipeline.video.probe import require_ffmpeg
 
     require_ffmpeg()
     session().reporter.say(f"Generating {sum(_CLIPS.values())} clips. The store: {store}")

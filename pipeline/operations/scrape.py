@@ -154,7 +154,7 @@ def feature_space_for(
         encoder = encoder or store.space.require_encoder()
     from pipeline.encoders.extractor import feature_space
     from pipeline.encoders.loading import load_backbone
-    from pipeline.video.decode import require_ffmpeg
+    from pipeline.video.probe import require_ffmpeg
 
     require_ffmpeg()
     name = encoder or DEFAULT_ENCODER

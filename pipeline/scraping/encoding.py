@@ -12,8 +12,8 @@ from pipeline.errors import ActionmineError
 from pipeline.scraping.fetching import Fetched
 from pipeline.store.features import Attempt
 from pipeline.store.space import FeatureSpace
-from pipeline.video.decode import require_ffmpeg
 from pipeline.video.failures import describe_failure
+from pipeline.video.probe import require_ffmpeg
 
 
 def backbone_of(space: FeatureSpace) -> Backbone:

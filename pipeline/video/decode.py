@@ -1,53 +1,42 @@
 """Decoding one video to cropped RGB frames, in an FFmpeg child process with a deadline."""
 
-import json
 import re
 import select
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import ffmpeg
 import numpy as np
 
-from pipeline.errors import ActionmineError
+from pipeline.video.child import STALL_SECONDS
 from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.limits import DEFAULT_LIMITS
-
-STALL_SECONDS = 120.0
-# Containers only. Playlist formats would let a downloaded file make FFmpeg open other files.
-_INPUT_OPTIONS = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,flv,mpeg,mpegts,ogg,asf,mxf,gif,ivf,h264,hevc,m4v,"
-    "mpegvideo,yuv4mpegpipe,rm,dv,nut",
-}
-# The first video stream that is not cover art.
-_STREAM = "V:0"
-
-
-def require_ffmpeg() -> None:
-    if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
-        raise ActionmineError(
-            "FFmpeg is not on the PATH. Install it, such as with `sudo apt-get install ffmpeg` "
-            "or `brew install ffmpeg`."
-        )
+from pipeline.video.limits import DEFAULT_LIMITS, Limits
+from pipeline.video.probe import STREAM, input_options, probe
 
 
 class Decoding:
     """Iterates over every `frame_step`-th frame at `fps`, each `(crop, crop, 3)` uint8."""
 
-    def __init__(self, path: Path, *, fps: float, resize: int, crop: int, frame_step: int) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        fps: float,
+        resize: int,
+        crop: int,
+        frame_step: int,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
         self.num_frames = 0
         """All frames at `fps`, the skipped ones too. Known once the iteration has ended."""
         self._path, self._fps, self._frame_step = path, fps, frame_step
-        self._resize, self._crop = resize, crop
+        self._resize, self._crop, self._limits = resize, crop, limits
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        declared_seconds = _probe_duration(self._path)
-        DEFAULT_LIMITS.check_duration(declared_seconds)
+        declared_seconds = probe(self._path, self._limits).duration_seconds
         with tempfile.TemporaryDirectory(prefix="actionmine-") as scratch:
             log, progress = Path(scratch, "log"), Path(scratch, "progress")
             with (
@@ -81,7 +70,7 @@ class Decoding:
             raise VideoFailure(Reason.CORRUPT, message.strip())
 
     def _command(self, progress: Path) -> list[str]:
-        video = ffmpeg.input(f"file:{self._path}", threads=2, **_INPUT_OPTIONS)[_STREAM]
+        video = ffmpeg.input(f"file:{self._path}", threads=2, **input_options(self._limits))[STREAM]
         resampled = video.filter("fps", self._fps, start_time=0).split()
         # `dar` takes non-square pixels into account, and FFmpeg has already applied any rotation.
         frames = (
@@ -124,33 +113,9 @@ class Decoding:
                     return
                 unfilled = unfilled[size:]
             # Some files declare no duration.
-            DEFAULT_LIMITS.check_duration(position / self._fps)
+            self._limits.check_duration(position / self._fps)
             position += self._frame_step
             yield frame
-
-
-def _probe_duration(path: Path) -> float | None:
-    """The declared length of the video stream, or else of the file, if there is one."""
-    if not path.is_file():
-        raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
-    # `ffmpeg.probe` has no deadline.
-    command = ["ffprobe", "-loglevel", "error", "-of", "json", "-select_streams", _STREAM]
-    command += [word for name, value in _INPUT_OPTIONS.items() for word in (f"-{name}", value)]
-    command += ["-show_entries", "stream=duration:format=duration", f"file:{path}"]
-    try:
-        probe = subprocess.run(command, capture_output=True, timeout=STALL_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise VideoFailure(Reason.CRASHED, f"ffprobe hung for {STALL_SECONDS:g} s.") from None
-    if b"not on whitelist" in probe.stderr:
-        raise VideoFailure(Reason.NOT_A_VIDEO, "It is not in a video container.")
-    if probe.returncode:
-        reason = Reason.CRASHED if probe.returncode < 0 else Reason.CORRUPT
-        raise VideoFailure(reason, _last_lines(probe.stderr))
-    found: dict[str, Any] = json.loads(probe.stdout)
-    if not found["streams"]:
-        raise VideoFailure(Reason.NOT_A_VIDEO, "It has no video stream.")
-    duration = found["streams"][0].get("duration") or found["format"].get("duration")
-    return float(duration) if duration else None
 
 
 def _last_lines(log: bytes) -> str:

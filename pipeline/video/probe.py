@@ -1,0 +1,77 @@
+"""What a file says about its video, and what FFmpeg may open to find out."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pipeline.errors import ActionmineError
+from pipeline.video.child import running
+from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.limits import Limits
+
+# Containers only. Playlist formats would let a downloaded file make FFmpeg open other files.
+INPUT_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "mov,matroska,avi,flv,mpeg,mpegts,ogg,asf,mxf,gif,ivf,h264,hevc,m4v,"
+    "mpegvideo,yuv4mpegpipe,rm,dv,nut",
+}
+# The first video stream that is not cover art.
+STREAM = "V:0"
+# Decoders round a frame's sides up to whole blocks.
+_BLOCK = 128
+
+
+class Probe(NamedTuple):
+    duration_seconds: float | None
+    """As declared for the video stream, or else for the file."""
+
+
+def require_ffmpeg() -> None:
+    if not (shutil.which("ffmpeg") and shutil.which("ffprobe")):
+        raise ActionmineError(
+            "FFmpeg is not on the PATH. Install it, such as with `sudo apt-get install ffmpeg` "
+            "or `brew install ffmpeg`."
+        )
+
+
+def probe(path: Path, limits: Limits) -> Probe:
+    """Raises unless the file's headers describe a video within the limits."""
+    if not path.is_file():
+        raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
+    entries = "stream=duration,width,height:format=duration"
+    options = ["-of", "json", "-select_streams", STREAM, "-show_entries", entries]
+    with running(ffprobe_command(path, limits, *options)) as child:
+        report = b"".join(iter(child.read, b""))
+        status = child.wait()
+    if b"not on whitelist" in child.log:
+        raise VideoFailure(Reason.NOT_A_VIDEO, "It is not in a video container.")
+    check_refused_frames(child.log, limits)
+    if status:
+        raise VideoFailure(Reason.CORRUPT, child.complaint)
+    found: dict[str, Any] = json.loads(report)
+    if not found["streams"]:
+        raise VideoFailure(Reason.NOT_A_VIDEO, "It has no video stream.")
+    video = found["streams"][0]
+    duration = video.get("duration") or found["format"].get("duration")
+    seconds = float(duration) if duration else None
+    limits.check_duration(seconds)
+    limits.check_resolution(video.get("width"), video.get("height"))
+    return Probe(seconds)
+
+
+def input_options(limits: Limits) -> dict[str, str]:
+    """With them, a decoder refuses a huge frame before it takes memory for it."""
+    return INPUT_OPTIONS | {"max_pixels": str(min((limits.max_side + _BLOCK) ** 2, 2**31 - 1))}
+
+
+def check_refused_frames(log: bytes, limits: Limits) -> None:
+    if size := re.search(rb"Picture size (\d+)x(\d+) exceeds", log):
+        limits.check_resolution(int(size[1]), int(size[2]))
+
+
+def ffprobe_command(path: Path, limits: Limits, *options: str) -> list[str]:
+    # `ffmpeg.probe` has no deadline.
+    guards = [word for name, value in input_options(limits).items() for word in (f"-{name}", value)]
+    return ["ffprobe", "-loglevel", "error", *guards, *options, f"file:{path}"]
