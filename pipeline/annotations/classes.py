@@ -3,15 +3,18 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Annotated
 from unicodedata import normalize
 
+from pydantic import AfterValidator
+
 from pipeline.errors import ActionmineError
-from pipeline.textfiles import find_table, read_text
+from pipeline.textfiles import CONTROL, SPREADSHEET_ERROR, find_table, read_text, require_width
 
 _SPELLINGS = {
     "name": [
         *("name", "classname", "labelname", "label", "labels", "class", "classes"),
-        *("action", "actions", "category"),
+        *("action", "actions", "actionname", "activity", "category"),
     ]
 }
 
@@ -28,18 +31,63 @@ def class_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "", normalize("NFKC", name).casefold())
 
 
+def clean_name(text: str) -> str:
+    """With plain single spaces. A `ValueError` says why the text cannot name a class."""
+    name = " ".join(text.split())
+    if not class_key(name) or CONTROL.search(name) or SPREADSHEET_ERROR.match(name):
+        raise ValueError(f"{text!r:.80} is not a class's name")
+    return name
+
+
+ClassName = Annotated[str, AfterValidator(clean_name)]
+
+
+def class_name_at(where: str, text: str) -> str:
+    try:
+        return clean_name(text)
+    except ValueError as error:
+        raise ActionmineError(f"{where}: {error}.") from None
+
+
 def read_class_list(path: Path) -> list[str]:
-    """A name a line, which may follow its number, or the column of names in a table."""
-    text = read_text(path)
-    if table := find_table(text, _SPELLINGS, bool):
-        column = table.columns["name"]
-        names = [",".join(r.cells) if table.width == 1 else r.cell(column) for r in table.rows]
-    else:
-        names = [line.strip(' \t,;"') for line in text.splitlines() if not line.startswith("#")]
-        names = list(filter(None, names))
-        numbered = [re.fullmatch(r'"?\d+"?[\s,;|]+"?(.+)', name) for name in names]
-        if all(numbered):
-            names = [found[1] for found in numbered if found]
-    if not any(names):
+    """A name a line, with or without its number, or the column of names in a table."""
+    lines = [_without_comment(line) for line in read_text(path).split("\n")]
+    names = _names_in_table(lines, path)
+    if names is None:
+        stripped = {number: line.strip(' \t,;"\xa0') for number, line in enumerate(lines, 1)}
+        names = _without_numbers({number: line for number, line in stripped.items() if line})
+    if not any(names.values()):
         raise ActionmineError(f"{path} names no classes.")
-    return list(filter(None, names))
+    return [class_name_at(f"{path}, line {line}", name) for line, name in names.items() if name]
+
+
+def _without_comment(line: str) -> str:
+    return "" if re.match(r"#(?![,;\t|])", line) and not SPREADSHEET_ERROR.match(line) else line
+
+
+def _names_in_table(lines: list[str], path: Path) -> dict[int, str] | None:
+    table = find_table("\n".join(lines), path, _SPELLINGS, bool)
+    # Beside a number, `action` is a class.
+    if table is None or re.search(
+        r"(?:^|[,;\t|])\W*\d+\W*(?:$|[,;\t|])", lines[table.header_line - 1]
+    ):
+        return None
+    if table.width == 1:
+        if table.header_line > 1 and lines[table.header_line - 2].strip(" \t,;"):
+            raise ActionmineError(
+                f"{path}, line {table.header_line}: {lines[table.header_line - 1]!r} could be a "
+                "class or a header under a title. Make the first line the header `name`."
+            )
+        return {row.line: ",".join(row.cells) for row in table.rows}
+    rows = list(table.rows)
+    for row in rows:
+        require_width(row, table.width, path)
+    return {row.line: row.cell(table.columns["name"]) for row in rows}
+
+
+def _without_numbers(lines: dict[int, str]) -> dict[int, str]:
+    for pattern in (r'\d+"?[.:)]?[\s,;|]+"?(.+)', r'(.+?)"?[\t,;|] *"?\d+'):
+        found = {number: re.fullmatch(pattern, line) for number, line in lines.items()}
+        if all(found.values()):
+            return {number: name[1] for number, name in found.items() if name}
+    return lines

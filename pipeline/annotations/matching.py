@@ -1,6 +1,5 @@
 """Matching video ids across files, where one side may add `v_` or a file extension."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from unicodedata import normalize
@@ -20,11 +19,11 @@ def _spellings(video: str) -> set[str]:
 
 class IdIndex:
     def __init__(self, ids: Iterable[str]) -> None:
-        self.ids = sorted(ids)
-        self._by_spelling: dict[str, list[str]] = defaultdict(list)
+        self.ids = sorted(set(ids))
+        self._by_spelling: dict[str, tuple[str, ...]] = {}
         for video in self.ids:
             for spelling in _spellings(video):
-                self._by_spelling[spelling].append(video)
+                self._by_spelling[spelling] = (*self._by_spelling.get(spelling, ()), video)
 
     def __contains__(self, video: str) -> bool:
         return any(spelling in self._by_spelling for spelling in _spellings(video))

@@ -1,14 +1,27 @@
 """Reading annotations as they are published: JSON, a table, or THUMOS14's text files."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from pipeline.annotations.classes import ClassName, class_name_at
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, Annotations
 from pipeline.errors import ActionmineError, first_problem
-from pipeline.textfiles import Row, Table, find_table, read_json, read_text
+from pipeline.textfiles import (
+    CONTROL,
+    SPREADSHEET_ERROR,
+    Row,
+    Table,
+    find_table,
+    first_rows,
+    read_json,
+    read_text,
+    require_width,
+    split_rows,
+)
 
 Seconds = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -30,7 +43,7 @@ _THUMOS_SUBSETS = {"val": "Validation", "test": "Test"}
 class _JsonAction(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
     segment: tuple[Seconds, Seconds]
-    label: str = Field(AGNOSTIC_LABEL, validation_alias=AliasChoices("label", "label_name"))
+    label: ClassName | None = Field(None, validation_alias=AliasChoices("label", "label_name"))
 
 
 class _JsonVideo(BaseModel):
@@ -61,7 +74,15 @@ def is_json(path: Path) -> bool:
 
 
 def find_annotation_table(path: Path) -> Table | None:
-    return find_table(read_text(path), _SPELLINGS, {"video", "start", "end"}.issubset)
+    return find_table(read_text(path), path, _SPELLINGS, {"video", "start", "end"}.issubset)
+
+
+def video_in(row: Row, table: Table, source: Path | str) -> str:
+    require_width(row, table.width, source)
+    video = row.cell(table.columns["video"])
+    if not video or SPREADSHEET_ERROR.match(video) or CONTROL.search(video):
+        raise ActionmineError(f"{source}, line {row.line}: {video!r:.80} is not a video's id.")
+    return video
 
 
 def _add_json(annotations: Annotations, content: Any) -> None:
@@ -74,42 +95,49 @@ def _add_json(annotations: Annotations, content: Any) -> None:
         database = TypeAdapter(dict[str, _JsonVideo]).validate_python(content["database"])
     except ValidationError as error:
         raise ActionmineError(f"{annotations.source}: database.{first_problem(error)}") from None
+    has_labels = any(a.label for listed in database.values() for a in listed.annotations or [])
     for video, listed in database.items():
-        entry = annotations.add_video(video.strip(), listed.subset)
+        entry = annotations.add_video(video.strip(), listed.subset and listed.subset.strip())
         for action in listed.annotations or []:
-            annotations.add_action(entry, Action(*action.segment, action.label.strip()))
+            if has_labels and not action.label:
+                raise ActionmineError(
+                    f"{annotations.source}: a segment of {video!r} has no label, though others do."
+                )
+            annotations.add_action(entry, Action(*action.segment, action.label or AGNOSTIC_LABEL))
 
 
 def _table_without_header(path: Path) -> Table:
     """Columns in the order video, start, end, label, subset, if the first row fits that."""
     text = read_text(path)
     for delimiter in "\t;|, ":
-        header = delimiter.join(_COLUMNS_WITHOUT_HEADER)
-        table = find_table(f"{header}\n{text}", _SPELLINGS, lambda columns: len(columns) == 5)
-        if table and table.rows and all(_TIME.fullmatch(table.rows[0].cell(i)) for i in (1, 2)):
-            rows = [Row(row.line - 1, row.cells) for row in table.rows]
-            columns = dict(list(table.columns.items())[: len(rows[0].cells)])
-            return Table(columns, rows, len(columns))
+        # A title is too narrow to be a segment.
+        first = next((row for row in first_rows(text, delimiter, 30) if len(row.cells) > 2), None)
+        if first and all(map(_TIME.fullmatch, first.cells[1:3])):
+            names = _COLUMNS_WITHOUT_HEADER[: len(first.cells)]
+            return Table(
+                {name: index for index, name in enumerate(names)},
+                dropwhile(_is_title, split_rows(text, delimiter, path)),
+                len(names),
+            )
     raise ActionmineError(
         f"{path} has no header that names the columns video, start and end. Annotations are such "
         "a table with times in seconds, a .json file like ActivityNet's, or THUMOS14's folder."
     )
 
 
+def _is_title(row: Row) -> bool:
+    """A lone word is a video without actions."""
+    return len(row.cells) == 1 and (" " in row.cells[0] or row.cells[0].startswith("sep="))
+
+
 def _add_table(annotations: Annotations, table: Table) -> None:
-    _check_commas(annotations.source, table)
+    marked_times: dict[str, int] = {}
     for row in table.rows:
         where = f"{annotations.source}, line {row.line}"
-        video, start, end, label, subset = (
-            row.cell(table.columns.get(column)) for column in _COLUMNS_WITHOUT_HEADER
+        video = video_in(row, table, annotations.source)
+        start, end, label, subset = (
+            row.cell(table.columns.get(column)) for column in _COLUMNS_WITHOUT_HEADER[1:]
         )
-        if len(row.cells) > table.width:
-            raise ActionmineError(
-                f"{where} has {len(row.cells)} cells, but the table has {table.width} columns. "
-                "Put quotes around a cell that holds the separator."
-            )
-        if not video or video.startswith("#NAME"):
-            raise ActionmineError(f"{where}: {video!r} is not a video's id.")
         if "subset" in table.columns and not subset:
             raise ActionmineError(f"{where} names no subset.")
         entry = annotations.add_video(video, subset or None)
@@ -117,19 +145,22 @@ def _add_table(annotations: Annotations, table: Table) -> None:
         if start or end or label:
             if "label" in table.columns and not label:
                 raise ActionmineError(f"{where} has no label.")
-            annotations.add_action(entry, _action(start, end, label or AGNOSTIC_LABEL, where))
+            label = class_name_at(where, label) if label else AGNOSTIC_LABEL
+            annotations.add_action(entry, _action(start, end, label, where))
+            marked_times |= {time: row.line for time in (start, end) if not time.isdecimal()}
+    _check_thousands(annotations.source, marked_times)
 
 
-def _check_commas(source: str, table: Table) -> None:
-    """`1,200` is 1.2 only if another time shows that the table has decimal commas."""
-    columns = table.columns["start"], table.columns["end"]
-    times = {row.cell(c): row.line for row in table.rows for c in columns if "," in row.cell(c)}
-    if times and all(re.fullmatch(r"[1-9]\d?,\d{3}", time) for time in times):
-        time, line = next(iter(times.items()))
-        raise ActionmineError(
-            f"{source}, line {line}: the comma in {time!r} could mark decimals or thousands. "
-            "Write times with a decimal point and no other separator."
-        )
+def _check_thousands(source: str, lines_of_times: dict[str, int]) -> None:
+    """`1,200` is 1.2 only beside other decimal commas, and `1.200` only without any."""
+    commas = [time for time in lines_of_times if "," in time]
+    points = [time for time in lines_of_times if "." in time]
+    for times in (commas, points) if commas else ():
+        if times and all(re.fullmatch(r"[1-9]\d?[.,]\d{3}", time) for time in times):
+            raise ActionmineError(
+                f"{source}, line {lines_of_times[times[0]]}: {times[0]!r} could mark decimals or "
+                "thousands. Write times with a decimal point and no other separator."
+            )
 
 
 def _add_thumos_files(annotations: Annotations, paths: list[Path]) -> None:
@@ -159,6 +190,6 @@ def _action(start: str, end: str, label: str, where: str) -> Action:
 def _seconds(text: str, where: str) -> float:
     found = _TIME.fullmatch(text)
     if not found:
-        raise ActionmineError(f"{where}: {text!r:.40} is not a time, such as 75.5 or 1:15.5.")
+        raise ActionmineError(f"{where}: {text!r:.40} is not a time, such as 1275.5 or 21:15.5.")
     hours, minutes, seconds = found.groups("0")
     return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import TypeAdapter, ValidationError, model_validator
 
-from pipeline.annotations.classes import class_key
+from pipeline.annotations.classes import ClassName, class_key
 from pipeline.annotations.dataset import Annotations
 from pipeline.errors import ActionmineError, first_problem, some_of
 from pipeline.records import Record
@@ -15,8 +15,8 @@ Side = Literal["base", "novel"]
 
 
 class Split(Record):
-    base: list[str]
-    novel: list[str]
+    base: list[ClassName]
+    novel: list[ClassName]
 
     @model_validator(mode="after")
     def _check_disjoint(self) -> Self:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.annotations.classes import class_key, read_class_list
+from pipeline.annotations.classes import class_key, class_name_at, read_class_list
 from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
 from pipeline.arrayfiles import read_arrays
 from pipeline.errors import ActionmineError, some_of
@@ -37,7 +37,9 @@ def read_class_names(path: Path) -> list[str]:
     if path.is_file() and is_json(path):
         content = read_json(path)
         if isinstance(content, list) and content and all(isinstance(n, str) for n in content):
-            return _distinct(content)
+            return _distinct(
+                class_name_at(f"{path}, entry {n}", name) for n, name in enumerate(content, 1)
+            )
     elif path.is_file() and not find_annotation_table(path):
         return _distinct(read_class_list(path))
     elif not path.exists():

@@ -1,123 +1,111 @@
-"""Lists of videos: Kinetics' CSV, a table with ids and URLs, or one id or URL a line."""
+"""Lists of videos in any format: from their entries to videos or ids."""
 
+import os
 import re
-from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
 
 from pipeline.errors import ActionmineError
-from pipeline.sources.ids import Video, has_video_suffix, is_web_url, web_video
-from pipeline.textfiles import DELIMITERS, Row, Table, find_table, read_text, split_rows
+from pipeline.sources.entries import Entry
+from pipeline.sources.ids import Video, has_video_suffix, web_video
+from pipeline.sources.json_lists import json_entries
+from pipeline.sources.parquet_lists import parquet_entries
+from pipeline.sources.text_lists import text_entries
+from pipeline.textfiles import CONTROL, SPREADSHEET_ERROR
 
-_SPELLINGS = {
-    "id": ["id", "videoid"],
-    "source": [
-        *("url", "videourl", "link", "youtubeurl", "youtubeid", "ytid"),
-        *("source", "path", "file", "filename", "video"),
-    ],
+_PARSERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], json_entries),
+    **dict.fromkeys([".parquet", ".pq"], parquet_entries),
 }
-_SAMPLE_ROWS = 200
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_MAX_ID_BYTES = 200
+_ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_PLAIN_URL = re.compile(r"https?://(?![^/]*youtu)[a-z0-9.-]+(?::\d+)?/")
+_S3_OBJECT = re.compile(r"s3://[^/\s]+/.*[^/]")
+
+
+class _BadEntry(Exception):
+    pass
 
 
 def read_list(path: Path) -> list[Video]:
-    """Each row's whole video. Kinetics' start and end columns are ignored on purpose."""
-    return _read_rows(path, lambda entry: web_video(entry) or _listed_file(entry, path))
+    """Each entry's whole video. Kinetics' start and end columns are ignored on purpose."""
+
+    def reachable_video(source: str, own_id: str) -> Video | None:
+        return _remote(source, own_id) or _local(source, path.parent)
+
+    return list(_videos(path, reachable_video))
 
 
 def read_ids(path: Path) -> list[str]:
     """The ids in a list whose videos need not be reachable, so any word will do for one."""
 
-    def any_video(entry: str) -> Video | None:
-        is_id = entry and not entry.startswith("#NAME")
-        return web_video(entry) or (Video(entry, entry) if is_id else None)
+    def any_video(source: str, own_id: str) -> Video | None:
+        word = source or own_id
+        return _remote(word, own_id) or (Video(word, word) if word else None)
 
-    return [video.id for video in _read_rows(path, any_video)]
-
-
-def _read_rows(path: Path, video_of: Callable[[str], Video | None]) -> list[Video]:
-    text = "\n".join("" if _is_comment(line) else line for line in read_text(path).split("\n"))
-    table = find_table(text, _SPELLINGS, bool) or _table_without_header(text, path)
-    id_column = table.columns.get("id")
-    source_column = table.columns.get("source", id_column)
-    videos = []
-    for row in table.rows:
-        # Alone on its line, a URL may hold the separator.
-        entry = ",".join(row.cells) if table.width == 1 else row.cell(source_column)
-        video = video_of(entry)
-        if video is None:
-            raise ActionmineError(f"{path}, line {row.line}: {_fault(entry)}")
-        own_id = row.cell(id_column)
-        if own_id.startswith("#NAME") or _CONTROL.search(own_id):
-            raise ActionmineError(f"{path}, line {row.line}: {_fault(own_id)}")
-        is_only_an_address = own_id == entry and "/" in own_id
-        videos.append(video._replace(id=own_id) if own_id and not is_only_an_address else video)
-    return videos
+    return [video.id for video in _videos(path, any_video)]
 
 
-def _is_comment(line: str) -> bool:
-    return line.startswith("#") and not line.startswith("#NAME")
+def is_text_list(path: Path) -> bool:
+    return path.suffix.lower() not in _PARSERS
 
 
-def _fault(entry: str) -> str:
-    if entry.startswith("#NAME"):
-        return "a spreadsheet took an id that starts with '-' for a formula and saved #NAME?."
-    if _CONTROL.search(entry):
-        return f"{entry!r:.80} holds a control character."
-    if not entry:
-        return "the row names no video."
-    return f"{entry!r:.80} is not a YouTube id, an http(s) URL or an existing video file."
+def _videos(path: Path, video_of: Callable[[str, str], Video | None]) -> Iterator[Video]:
+    for entry in _PARSERS.get(path.suffix.lower(), text_entries)(path):
+        try:
+            yield _video(_text(entry.source), _text(entry.id), video_of)
+        except _BadEntry as fault:
+            raise ActionmineError(f"{path}, {entry.place}: {fault}") from None
 
 
-def _listed_file(entry: str, list_path: Path) -> Video | None:
-    file = list_path.parent / entry
-    if has_video_suffix(entry) and file.is_file():
-        return Video(file.stem, str(file.absolute()))
-    return None
-
-
-def _table_without_header(text: str, path: Path) -> Table:
-    def names_video(cell: str) -> bool:
-        return bool(web_video(cell)) or has_video_suffix(cell)
-
-    rows = _split_evenly(text)
-    # Words above the first video are a title. A single word could be a mistyped id.
-    while len(rows) > 1 and " " in rows[0].cells[0] and not any(map(names_video, rows[0].cells)):
-        rows.pop(0)
-    width = max((len(row.cells) for row in rows), default=1)
-    if width == 1:
-        return Table({"source": 0}, rows, 1)
-
-    def evidence(column: int) -> tuple[int, int, int]:
-        cells = [row.cell(column) for row in rows[:_SAMPLE_ROWS]]
-        # A label can have 11 letters too, but it is a plain word.
-        plain_words = sum(cell.isalpha() and cell[1:].islower() for cell in cells)
-        return sum(map(is_web_url, cells)), sum(map(names_video, cells)), -plain_words
-
-    source, runner_up = sorted(range(width), key=evidence, reverse=True)[:2]
-    columns = {"source": source}
-    ambiguous = evidence(source) == evidence(runner_up)
-    if width == 2 and any(is_web_url(row.cell(source)) for row in rows):
-        others = [row.cell(runner_up) for row in rows]
-        if all(other in row.cell(source) for other, row in zip(others, rows, strict=True)):
-            columns["id"] = runner_up
-        else:
-            ambiguous |= len(set(others)) == len(others)
-    if ambiguous:
-        raise ActionmineError(
-            f"{path} has several columns and it is not clear what they hold. Add a header row that "
-            "names them, such as `id,url` or `label,youtube_id`."
+def _video(source: str, own_id: str, video_of: Callable[[str, str], Video | None]) -> Video:
+    video = video_of(source, own_id)
+    if video is None:
+        raise _BadEntry(
+            f"{source!r:.80} is not a YouTube id, an http(s) URL, an s3:// video or an existing "
+            "video file."
+            if source
+            else "it names no video."
         )
-    return Table(columns, rows, width)
+    is_only_an_address = own_id == source and "/" in own_id
+    if own_id and not is_only_an_address:
+        video = Video(own_id, video.source)
+    if len(video.id.encode()) > _MAX_ID_BYTES:
+        raise _BadEntry(f"the id {video.id!r:.40}... is longer than {_MAX_ID_BYTES} bytes.")
+    return video
 
 
-def _split_evenly(text: str) -> list[Row]:
-    """Rows by the separator that most lines have, or else whole lines."""
-    for delimiter in DELIMITERS:
-        sample = split_rows(text, delimiter, _SAMPLE_ROWS)
-        has_columns = Counter(len(row.cells) > 1 for row in sample)
-        if has_columns[True] > has_columns[False]:
-            return split_rows(text, delimiter)
-    # A spreadsheet pads a single column with separators and may quote it.
-    lines = (line.strip(f'{DELIMITERS}"\r') for line in text.split("\n"))
-    return [Row(number, [line]) for number, line in enumerate(lines, 1) if line]
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise _BadEntry(f"{value!r:.80} is neither text nor an integer.")
+    text = str(value).strip()
+    if error := SPREADSHEET_ERROR.match(text):
+        raise _BadEntry(
+            f"a spreadsheet saved {error[0]} here, as it does for an id that starts with '-'. "
+            "Import the column as text."
+        )
+    if _ROUNDED_NUMBER.fullmatch(text):
+        raise _BadEntry(f"a spreadsheet rounded a long id to {text}. Import the column as text.")
+    if CONTROL.search(text):
+        raise _BadEntry(f"{text!r:.80} holds a control character.")
+    return text
+
+
+def _remote(source: str, own_id: str) -> Video | None:
+    # Deriving an id that would not be used takes most of the time on a long list.
+    if own_id and "/" not in own_id and _PLAIN_URL.match(source):
+        return Video(own_id, source)
+    if _S3_OBJECT.fullmatch(source) and has_video_suffix(source):
+        return Video(PurePosixPath(source).stem, source)
+    return web_video(source)
+
+
+def _local(source: str, folder: Path) -> Video | None:
+    file = folder / source
+    is_url = "://" in source or source.lower().startswith("file:")
+    # Unlike `Path.is_file`, this takes a name that is too long for a missing file.
+    if not is_url and has_video_suffix(source) and os.path.isfile(file):  # noqa: PTH113
+        return Video(file.stem, str(file.parent.resolve() / file.name))
+    return None

@@ -9,6 +9,10 @@ from pipeline.errors import ActionmineError
 EXPECTED = {"a": [Action(1.5, 62, "high jump"), Action(70, 71, "Diving")], "b": []}
 
 
+def labeled(*labels):
+    return {"database": {"v": {"annotations": [{"segment": [1, 2]} | label for label in labels]}}}
+
+
 def actions_of(annotations):
     return {video: entry.actions for video, entry in annotations.videos.items()}
 
@@ -22,6 +26,7 @@ def actions_of(annotations):
         "VIDEO\tSTART_TIME\tEND_TIME\tCLASS\na\t0:01.5\t1:02\thigh jump\n"
         "a\t00:01:10\t71s\tDiving\nb",
         'a,1.5,62,"high jump"\na, 70, 71, Diving\nb\n',
+        "My labels;;;\na;1,5;62;high\xa0jump\na;70;71;Diving\nb\n",
     ],
 )
 def test_tables_as_people_save_them(write, text):
@@ -66,6 +71,10 @@ def test_thumos_text_files_agree_with_actionformers_json(data):
         ("a.csv", "video,start,end\n\na,5,4", "line 3: the segment ends at 4, before"),
         ("a.csv", "video,start,end\na,soon,4", "line 2: 'soon' is not a time"),
         ("a.csv", 'video,start,end\na,0.5,"1,200"', "'1,200' could mark decimals or thousands"),
+        ("a.csv", "video;start;end\na;0,5;1.200", "line 2: '1.200' could mark decimals"),
+        ("a.csv", 'video,start,end,label\na,1,2,"x\nb,1,2,y', "line 2: a quote is not closed"),
+        ("a.csv", "video,start,end,label\na,1,2,#N/A", "line 2: '#N/A' is not a class"),
+        ("a.csv", "video,start,end,label\na,1,2,x\0", "line 2: .* is not a class"),
         ("a.csv", "video,start,end\na,nan,4", "'nan' is not a time"),
         ("a.csv", "video,start,end,label\na,1,5,2,5,x", "line 2 has 6 cells"),
         ("a.csv", "video,start,end,label\na,1,2,", "line 2 has no label"),
@@ -75,6 +84,9 @@ def test_thumos_text_files_agree_with_actionformers_json(data):
         ("a.csv", "just words", "no header"),
         ("a.csv", b"\xff\xfev\x00", "not UTF-8"),
         ("a.json", "{", "not valid JSON"),
+        ("a.json", '{"database": {"v": {"subset": "a"}, "v": {}}}', "two values for the key 'v'"),
+        ("a.json", labeled({"label": ""}), "v.annotations.0.label: '' is not a class"),
+        ("a.json", labeled({"label": "x"}, {}), "a segment of 'v' has no label"),
         ("a.json", {"results": {}}, "It holds results"),
         ("a.json", {"database": {"v": {"annotations": [{"segment": [1]}]}}}, "v.annotations.0"),
         ("Jump_val.txt", "v 1", "line 1 is not a video, a start and an end"),

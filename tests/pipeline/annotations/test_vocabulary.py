@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pipeline.annotations.classes import words_of
+from pipeline.annotations.splits import read_split
 from pipeline.annotations.vocabulary import read_class_vectors, resolve_class_names
 from pipeline.errors import ActionmineError
 
@@ -27,12 +28,42 @@ def test_names_become_words(name, words):
         ("c.txt", "7 HighJump\r\n9 pole vault\r\n"),
         ("c.csv", "\ufeffSports;\n\nID;Name\n0;HighJump\n1;pole vault\n"),
         ("c.csv", 'action\nHighJump\n"pole vault"\n'),
+        ("c.txt", "1. HighJump\n2. pole\xa0vault\n"),
+        ("c.csv", "HighJump,0\npole vault,1\n"),
+        ("c.csv", "#,name\n1,HighJump\n2,pole vault\n"),
         ("c.json", ["HighJump", "pole vault"]),
         ("c.csv", "video,start,end,label\na,1,2,pole vault\na,3,4,HighJump"),
     ],
 )
 def test_files_of_names(write, name, content):
     assert resolve_class_names([str(write(name, content))]) == ["HighJump", "pole vault"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("c.txt", "walk\naction\nrun\n", "line 2: 'action' could be a class or a header"),
+        ("c.txt", "walk\n#NAME?\n", "line 2: '#NAME.' is not a class"),
+        ("c.csv", "id,name\n0,push, then pull\n", "line 2 has 3 cells"),
+        ("c.json", ["walk", " "], "entry 2: ' ' is not a class"),
+    ],
+)
+def test_faults_in_files_of_names(write, name, content, message):
+    with pytest.raises(ActionmineError, match=message):
+        resolve_class_names([str(write(name, content))])
+
+
+@pytest.mark.parametrize("header", ["", "id,class name\n"])
+def test_a_class_may_be_called_like_a_column(write, header):
+    path = write("c.csv", f"{header}0,walk\n1,action\n2,run\n")
+    assert resolve_class_names([str(path)]) == ["walk", "action", "run"]
+
+
+def test_a_splits_names_are_cleaned_and_checked(write):
+    split = read_split(write("s.json", {"base": [" high\xa0jump"], "novel": []}), None)
+    assert split.base == ["high jump"]
+    with pytest.raises(ActionmineError, match=r"novel\.0: '' is not a class"):
+        read_split(write("s.json", {"base": [], "novel": [""]}), None)
 
 
 def test_a_missing_file_is_not_taken_for_a_name():

@@ -1,0 +1,125 @@
+"""Lists in text: Kinetics' CSV, a table with ids and URLs, or one id or URL a line."""
+
+import re
+from collections.abc import Iterator
+from itertools import dropwhile, islice
+from pathlib import Path
+
+from pipeline.errors import ActionmineError
+from pipeline.sources.entries import SPELLINGS, Entry
+from pipeline.sources.ids import has_video_suffix, is_web_url, web_video
+from pipeline.textfiles import (
+    DELIMITERS,
+    SPREADSHEET_ERROR,
+    Row,
+    Table,
+    find_table,
+    first_rows,
+    lines_of,
+    read_text,
+    require_width,
+    split_rows,
+)
+
+_SAMPLE_ROWS = 200
+# A lone `#` before a separator heads a column of row numbers.
+_COMMENT = re.compile(rf"^ *(?!{SPREADSHEET_ERROR.pattern})#(?![,;\t|]).*", re.MULTILINE)
+_ONE_WORD_AND_COMMENT = re.compile(r"^([^\s,;|]+) +# .*", re.MULTILINE)
+
+
+def text_entries(path: Path) -> Iterator[Entry]:
+    text = _ONE_WORD_AND_COMMENT.sub(r"\1", _COMMENT.sub("", read_text(path)))
+    table = find_table(text, path, SPELLINGS, bool) or _table_without_header(text, path)
+    id_column = table.columns.get("id")
+    source_column = table.columns.get("source", id_column)
+    for row in table.rows:
+        if table.width == 1:
+            # Alone on its line, a URL may hold the separator.
+            row = Row(row.line, [",".join(row.cells)])
+        elif table.header_line:
+            require_width(row, table.width, path)
+        yield Entry(f"line {row.line}", row.cell(source_column), row.cell(id_column))
+
+
+def _table_without_header(text: str, path: Path) -> Table:
+    delimiter = _separator(text)
+
+    def rows() -> Iterator[Row]:
+        return split_rows(text, delimiter, path) if delimiter else _whole_lines(text)
+
+    sample = _below_title(list(islice(rows(), _SAMPLE_ROWS)))
+    width = max((len(row.cells) for row in sample), default=1)
+    columns = _guess_columns(sample, width) if width > 1 else {"source": 0}
+    if columns is None:
+        raise ActionmineError(
+            f"{path} has several columns and it is not clear what they hold. Add a header row that "
+            "names them, such as `id,url` or `label,youtube_id`."
+        )
+    return Table(columns, (row for row in rows() if row.line >= sample[0].line), width)
+
+
+def _separator(text: str) -> str | None:
+    """The one that most rows have, not counting a title where the videos can be told from it."""
+    samples = {each: first_rows(text, each, _SAMPLE_ROWS) for each in DELIMITERS}
+    videos = {each: list(filter(_holds_video, rows)) for each, rows in samples.items()}
+    for delimiter, rows in (videos if any(videos.values()) else samples).items():
+        if delimiter == " " and all(_is_file_name(row.cells[-1]) for row in rows):
+            return None
+        if 2 * sum(len(row.cells) > 1 for row in rows) > len(rows):
+            return delimiter
+    return None
+
+
+def _whole_lines(text: str) -> Iterator[Row]:
+    # A spreadsheet pads a single column with separators and may quote it.
+    lines = (line.strip().strip(f'{DELIMITERS}"') for line in lines_of(text))
+    return (Row(number, [line]) for number, line in enumerate(lines, 1) if line)
+
+
+def _below_title(rows: list[Row]) -> list[Row]:
+    first = next((index for index, row in enumerate(rows) if _holds_video(row)), 0)
+
+    def is_title(row: Row) -> bool:
+        if any(map(SPREADSHEET_ERROR.match, row.cells)):
+            return False
+        # What has the shape of the rows below could be one of them, with a mistyped id.
+        if len(row.cells) != len(rows[first].cells):
+            return True
+        return len(row.cells) == 1 and (" " in row.cells[0] or row.cells[0].startswith("sep="))
+
+    return [*dropwhile(is_title, rows[:first]), *rows[first:]]
+
+
+def _guess_columns(rows: list[Row], width: int) -> dict[str, int] | None:
+    def evidence(column: int) -> tuple[int, int, int]:
+        cells = [row.cell(column) for row in rows]
+        # A label can have 11 letters too, but it is plain words.
+        plain_words = sum(bool(re.fullmatch(r"[A-Za-z][a-z]*(?:[_ -][a-z]+)*", c)) for c in cells)
+        return sum(map(_is_url, cells)), sum(map(_names_video, cells)), -plain_words
+
+    source, runner_up = sorted(range(width), key=evidence, reverse=True)[:2]
+    if evidence(source) == evidence(runner_up):
+        return None
+    if width == 2 and any(_is_url(row.cell(source)) for row in rows):
+        # Labels repeat, also where they are folders of the URLs. What does not could be either.
+        if len({row.cell(runner_up) for row in rows}) < len({row.cell(source) for row in rows}):
+            return {"source": source}
+        is_id = all(row.cell(runner_up) in row.cell(source).rpartition("/")[2] for row in rows)
+        return {"source": source, "id": runner_up} if is_id else None
+    return {"source": source}
+
+
+def _holds_video(row: Row) -> bool:
+    return any(map(_names_video, row.cells))
+
+
+def _names_video(cell: str) -> bool:
+    return bool(web_video(cell)) or has_video_suffix(cell)
+
+
+def _is_url(cell: str) -> bool:
+    return is_web_url(cell) or cell.startswith("s3://")
+
+
+def _is_file_name(cell: str) -> bool:
+    return has_video_suffix(cell) and not _is_url(cell)
