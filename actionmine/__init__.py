@@ -18,9 +18,11 @@ from pipeline.operations.scrape import scrape
 from pipeline.operations.split import split
 from pipeline.operations.status import status
 from pipeline.operations.train import train
+from pipeline.operations.upkeep import compact, remove
 
 __all__ = [
     "ActionmineError",
+    "compact",
     "demo",
     "detect",
     "evaluate",
@@ -30,6 +32,7 @@ __all__ = [
     "import_features",
     "label",
     "refresh",
+    "remove",
     "scaling",
     "scrape",
     "split",

@@ -6,9 +6,14 @@ from itertools import islice
 
 from pydantic import ValidationError
 
+from pipeline.redaction import redact
+
 
 class ActionmineError(Exception):
     """Bad input or a failed run. The message names the cause and what to do."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
 
 
 def some_of(names: Collection[str], limit: int = 5) -> str:

@@ -2,9 +2,10 @@
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from datetime import timedelta
 from typing import TextIO
 
@@ -45,6 +46,23 @@ def format_table(
         ).rstrip()
         for line in lines
     )
+
+
+@contextmanager
+def every(seconds: float, show: Callable[[], None]) -> Iterator[None]:
+    """Calls `show` on a thread. A failure there only delays the progress bar."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            with suppress(Exception):
+                show()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _console_on(file: TextIO) -> Console:

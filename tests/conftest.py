@@ -1,15 +1,15 @@
 import json
 import os
 import shutil
-import socket
-import subprocess
-import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+from tests.s3server import Minio, client_environment, free_port
+from tests.sites import video_site
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -38,11 +38,7 @@ def own_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
             patch.delenv(name)
         for name, value in {
-            "AWS_ACCESS_KEY_ID": "tester",
-            "AWS_SECRET_ACCESS_KEY": "tester-secret",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}",
+            **client_environment(f"127.0.0.1:{free_port()}"),
             "XDG_STATE_HOME": str(tmp_path_factory.mktemp("logs")),
         }.items():
             patch.setenv(name, value)
@@ -58,40 +54,30 @@ def no_ray_unless_marked(request, monkeypatch):
         )
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, own_environment):
     if not shutil.which("minio"):
         pytest.skip("no `minio` on the PATH: `make test` installs it with micromamba or conda")
-    port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
-    settings = {
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-        **dict.fromkeys(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"], "off"),
-    }
-    folder = tmp_path_factory.mktemp("minio")
-    command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}", folder]
-    with subprocess.Popen(command, env=os.environ | settings) as server:
-        for _ in range(300):
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(0.1)
-        yield
-        server.kill()
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
 
 
 @pytest.fixture
 def bucket(minio):
-    import boto3
+    return minio.new_bucket(uuid.uuid4().hex)
 
-    name = uuid.uuid4().hex
-    boto3.client("s3").create_bucket(Bucket=name)
-    return f"s3://{name}"
+
+@pytest.fixture(params=["folder", "s3"])
+def location(request, tmp_path):
+    """For a store of either kind."""
+    return f"{request.getfixturevalue('bucket') if request.param == 's3' else tmp_path}/my store"
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Serves the test's folder."""
+    with video_site(tmp_path) as served:
+        yield served
 
 
 class Outcome(NamedTuple):

@@ -11,11 +11,12 @@ from localizer.model import Localizer
 from localizer.settings import Architecture
 from pipeline.annotations.reading import read_annotations
 from pipeline.inference.weights import serialize_weights
-from pipeline.store.features import Attempt, ShardWriter
+from pipeline.store.features import Attempt
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, add_model, digest_of
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
+from pipeline.store.writer import ShardWriter
 from pipeline.training.planning import JobSettings, plan_job
 from pipeline.training.selection import select_labeled
 
@@ -47,6 +48,10 @@ def add_shard(store, *attempts):
 def encoded(video, features):
     seconds = SPACE.grid.duration_seconds(len(features))
     return Attempt(video, f"/{video}.mp4", features, duration_seconds=seconds)
+
+
+def failed(video, reason, **fields):
+    return Attempt(video, "", reason=reason, message="why", **fields)
 
 
 def synthetic_store(location, folder, shards=((0, 1, 2, 3, 4, 5, 6), (7,), (8, 9, 10, 11))):

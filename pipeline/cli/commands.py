@@ -15,6 +15,7 @@ from pipeline.operations.session import Result
 from pipeline.operations.split import split
 from pipeline.operations.status import status
 from pipeline.operations.train import train
+from pipeline.operations.upkeep import compact, remove
 
 COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
     ("demo",): demo,
@@ -26,6 +27,8 @@ COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
     ("detect",): detect,
     ("evaluate",): evaluate,
     ("status",): status,
+    ("remove",): remove,
+    ("compact",): compact,
     ("split",): split,
     ("import", "features"): import_features,
     ("import", "checkpoint"): import_checkpoint,

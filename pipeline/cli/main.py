@@ -2,6 +2,7 @@
 
 import io
 import json as json_format
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from pipeline.cli.commands import COMMANDS, GROUPS
 from pipeline.cli.config import read_settings
 from pipeline.errors import ActionmineError, first_problem
 from pipeline.operations.session import Result, open_session
+from pipeline.redaction import redact
 
 _EVERYWHERE = Group("Options of every command", sort_key=1)
 Flag = Annotated[bool, Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
@@ -80,17 +82,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        build_app().meta(arguments)
+        build_app().meta(_with_ids_protected(arguments))
     except ActionmineError as error:
         return _fail(str(error), 1, arguments)
     except CycloptsError as error:
-        return _fail(_usage_message(error), 2, arguments)
+        return _fail(redact(_usage_message(error)), 2, arguments)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the command again to go on from here.", 130, arguments)
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
         sys.stdout = None
     return 0
+
+
+def _with_ids_protected(arguments: Sequence[str]) -> list[str]:
+    """One YouTube id in 64 starts with a hyphen. No flag of `remove` has an id's length."""
+    if next((word for word in arguments if not word.startswith("-")), None) != "remove":
+        return list(arguments)
+    return [re.sub(r"^-[\w-]{10}$", r"https://youtu.be/\g<0>", word) for word in arguments]
 
 
 def _usage_message(error: CycloptsError) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.annotations.matching import IdIndex
 from pipeline.errors import ActionmineError, some_of
+from pipeline.redaction import redact
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import VideoFeatures
@@ -50,13 +51,14 @@ class Inputs:
         if not self.new:
             return
         from pipeline.scraping.encoding import VideoEncoder
-        from pipeline.scraping.fetching import fetch
+        from pipeline.scraping.fetching import Fetcher
 
         encoder = VideoEncoder(store.space, precision)
         assert store.space.preprocessing
-        for video in self.new:
-            attempt = encoder.encode(fetch(video, store.space.preprocessing.resize))
+        fetcher = Fetcher(store.space.preprocessing.resize)
+        for video in filter(None, map(fetcher.fetch, self.new)):
+            attempt = encoder.encode(video)
             if attempt.features is None:
-                failures[video.id] = f"{attempt.reason}: {attempt.message}"
+                failures[video.id] = redact(f"{attempt.reason}: {attempt.message}")
             else:
                 yield VideoFeatures(video.id, attempt.features, attempt.duration_seconds)

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+from cyclopts import Parameter
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from pipeline.video.failures import Reason
 
 
 def as_list(value: object) -> object:
@@ -22,3 +25,5 @@ Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Score = Annotated[float, Field(ge=0, le=1)]
 Threshold = Score | Literal["auto"]
 Precision = Literal["auto", "float32"]
+Retries = Annotated[list[Reason], BeforeValidator(as_list)]
+Words = Annotated[str, Parameter(allow_leading_hyphen=True)]

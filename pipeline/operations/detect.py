@@ -13,6 +13,7 @@ from pipeline.annotations.vocabulary import read_class_vectors, resolve_class_na
 from pipeline.errors import ActionmineError
 from pipeline.inference.inputs import Inputs
 from pipeline.operations import arguments as types
+from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import clock, counted, format_table
 from pipeline.store.ledger import Ledger
@@ -98,7 +99,7 @@ def detect(
     card = require_model(opened, model)
     if output:
         check_writable(output)
-    ledger = Ledger.read(opened)
+    ledger = read_ledger(opened)
     inputs = _choose_inputs(videos, annotations, subset, ledger)
     names = _choose_names(classes, split, split_index, only)
     classifier = None

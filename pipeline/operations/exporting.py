@@ -7,11 +7,12 @@ from pipeline.annotations.idsets import read_id_set
 from pipeline.errors import ActionmineError, some_of
 from pipeline.exchange.labels import database_entry
 from pipeline.operations.arguments import File, Files, Location
+from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted
 from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
-from pipeline.store.ledger import Ledger
 from pipeline.store.models import current_model, require_model
+from pipeline.store.names import file_name_for
 from pipeline.store.store import Store
 from pipeline.textfiles import write_file
 
@@ -49,11 +50,11 @@ def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
         output: A folder. It is made if there is none.
     """
     opened = Store.open(store)
-    ledger = Ledger.read(opened)
+    ledger = read_ledger(opened)
     output.mkdir(parents=True, exist_ok=True)
     with session().reporter.progress("export", len(ledger.stored), "videos") as set_progress:
         for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
-            np.save(output / f"{video.id.replace('/', '%2F')}.npy", video.features)
+            np.save(output / f"{file_name_for(video.id)}.npy", video.features)
             set_progress(done, "")
     return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))
 
@@ -79,7 +80,7 @@ def export_labels(
     opened = Store.open(store)
     label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
     barred = [read_id_set(path) for path in exclude or []]
-    ledger = Ledger.read(opened)
+    ledger = read_ledger(opened)
     database, empty, excluded = {}, 0, 0
     for video, found in stream_labels(
         opened, ledger, label_set.folder, label_set.shards, label_set.threshold

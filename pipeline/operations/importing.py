@@ -1,23 +1,26 @@
 """`import features` and `import checkpoint`."""
 
+from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
 from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
 from pipeline.operations.arguments import Count, File, Location, Rate
+from pipeline.operations.opening import lease_on, read_ledger
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted
 from pipeline.store import models
-from pipeline.store.features import Attempt, ShardWriter
-from pipeline.store.ledger import Ledger
-from pipeline.store.space import FeatureSpace
+from pipeline.store.features import OK, Attempt
+from pipeline.store.ledger import REMOVED
+from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.store import Store
+from pipeline.store.writer import ShardWriter
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
 
 
 class ImportFeaturesResult(Result):
     imported: int
     already_stored: int
-    """Files that were skipped, because the store has a video with their id."""
+    """Files that were skipped, because the store has a video with their id, or it was removed."""
     space: FeatureSpace
 
     def summary(self) -> str:
@@ -68,6 +71,8 @@ def import_features(
     reporter = session().reporter
     files = find_feature_files(folder)
     existing = Store.find(store)
+    if existing and existing.space == UNDECIDED:
+        existing = None
     given = {"fps": fps, "window": window, "stride": stride}
     fields = existing.space.model_dump(include={*given, "frame_step"}) if existing else {}
     fields |= {name: value for name, value in given.items() if value is not None}
@@ -85,28 +90,30 @@ def import_features(
             set_progress(len(shapes), "")
     space = FeatureSpace(**fields | {"dimension": common_dimension(shapes, expected)})
     opened = Store.open_for(store, space)
-    stored = Ledger.read(opened).stored
-    new = {video: path for video, path in files.items() if video not in stored}
-    with (
-        reporter.progress("import", len(new), "files") as set_progress,
-        ShardWriter(opened) as writer,
-    ):
-        for done, (video, path) in enumerate(new.items(), 1):
-            features = read_feature_file(path)
-            seconds = space.grid.duration_seconds(len(features))
-            row = Attempt(video, str(path.resolve()), features, duration_seconds=seconds)
-            writer.add(row.to_table(space.dimension))
-            set_progress(done, "")
+    with lease_on(opened, "scrape") as lease:
+        ledger = read_ledger(opened, repair=True)
+        new = {
+            video: path
+            for video, path in files.items()
+            if ledger.state_of(video) not in (OK, REMOVED)
+        }
+        with (
+            reporter.progress("import", len(new), "files") as set_progress,
+            ShardWriter(opened, lease) as writer,
+        ):
+            for done, (video, path) in enumerate(new.items(), 1):
+                features = read_feature_file(path)
+                seconds = space.grid.duration_seconds(len(features))
+                row = Attempt(video, str(path.resolve()), features, duration_seconds=seconds)
+                writer.add(row.to_table(space.dimension))
+                set_progress(done, "")
     return ImportFeaturesResult(
         imported=len(new), already_stored=len(files) - len(new), space=opened.space
     )
 
 
 def _encoder_fields(name: str) -> dict[str, object]:
-    from pipeline.encoders.extractor import feature_space
-    from pipeline.encoders.loading import load_backbone
-
-    space = feature_space(name, load_backbone(name), frame_step=1)
+    space = describe_encoder(name, frame_step=1)
     return space.model_dump(include={"encoder", "weights_digest", "preprocessing", "dimension"})
 
 

@@ -4,6 +4,7 @@ import time
 
 from pipeline.errors import ActionmineError
 from pipeline.operations.arguments import Count, Location, Precision, Threshold
+from pipeline.operations.opening import lease_on, read_ledger
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted
 from pipeline.stages.resources import plan_inference
@@ -62,11 +63,12 @@ def label(
     """
     opened = Store.open(store)
     card = require_model(opened, model)
-    ledger = Ledger.read(opened)
-    shards = list(ledger.by_shard(ledger.stored))
-    return make_label_set(
-        opened, ledger, card, name or card.name, shards, threshold, precision, workers
-    )
+    with lease_on(opened, "models"):
+        ledger = read_ledger(opened)
+        shards = list(ledger.by_shard(ledger.stored))
+        return make_label_set(
+            opened, ledger, card, name or card.name, shards, threshold, precision, workers
+        )
 
 
 def make_label_set(
@@ -129,6 +131,7 @@ def _label(
     # Damaged weights are found here, before Ray starts.
     read_weights(store, card)
     workers = plan_inference(cluster.nodes(), requested, len(shards))
+    cluster.require_visible(store.storage)
     with cluster.running():
         from pipeline.stages.label import label_shards
 

@@ -12,7 +12,8 @@ from pipeline.annotations.splits import read_split
 from pipeline.inference.gate import Verdict, pass_gate
 from pipeline.inference.holdout import Gain, Holdout, choose_holdout
 from pipeline.operations import arguments as types
-from pipeline.operations.scrape import ScrapeResult, choose_videos, feature_space_for, scrape
+from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
+from pipeline.operations.scrape import ScrapeResult, choose_videos, scrape
 from pipeline.operations.selftraining import Round, SelfTraining, trained_in
 from pipeline.operations.session import Result, operation, session
 from pipeline.operations.train import TrainResult
@@ -21,10 +22,11 @@ from pipeline.stages.resources import plan_training
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import HoldoutScore
 from pipeline.store.store import Store
+from pipeline.store.writer import SHARD_SECONDS
 from pipeline.training.planning import JobSettings
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import select_labeled
-from pipeline.video.failures import Reason
+from pipeline.video.limits import Limits
 
 
 class RefreshResult(Result):
@@ -84,8 +86,18 @@ def refresh(
     frame_step: types.Count | None = None,
     limit: types.Count | None = None,
     exclude: types.Files | None = None,
-    retry: list[Reason] | None = None,
+    retry: types.Retries | None = None,
+    keep_videos: bool = False,
     downloads: types.Count = 4,
+    videos_per_hour: types.Rate | None = None,
+    patience: types.Rate | None = None,
+    cookies: types.File | None = None,
+    proxy: str | None = None,
+    yt_dlp_options: types.Words | None = None,
+    max_seconds: types.Rate = Limits.max_seconds,
+    max_megabytes: types.Rate = Limits.max_megabytes,
+    max_side: types.Count = Limits.max_side,
+    shard_seconds: types.Rate = SHARD_SECONDS,
     preset: str = DEFAULT_PRESET,
     recipe: RecipeName = "default",
     split: types.File | None = None,
@@ -111,8 +123,18 @@ def refresh(
         frame_step: Encode one frame in this many. Default: the store's, or 1.
         limit: Take only the first videos of the sources.
         exclude: Lists or annotations whose videos are not scraped.
-        retry: Try again the videos that failed for these reasons.
+        retry: Try again the videos that failed for these reasons, or were removed.
+        keep_videos: Keep the downloads in the store.
         downloads: Downloads at a time.
+        videos_per_hour: The most that the whole cluster asks of one site.
+        patience: Seconds to wait for a site in trouble. Default: 7200, or 60 early in a run.
+        cookies: A cookies.txt file. It is only read.
+        proxy: Such as socks5://127.0.0.1:1080.
+        yt_dlp_options: Others of its options, in quotes: "--limit-rate 2M".
+        max_seconds: Longer videos are refused.
+        max_megabytes: Larger downloads are refused.
+        max_side: Videos with more pixels on their longer side are refused.
+        shard_seconds: How long a shard stays open, and so the most work that a kill can cost.
         preset: thumos14, thumos14-web, fineaction, fineaction-web, activitynet or small.
         recipe: paper trains and labels exactly as the paper does.
         split: Base and novel classes. Only videos of base classes keep their labels.
@@ -150,30 +172,42 @@ def refresh(
             limit=limit,
             exclude=exclude,
             retry=retry,
+            keep_videos=keep_videos,
             downloads=downloads,
+            videos_per_hour=videos_per_hour,
+            patience=patience,
+            cookies=cookies,
+            proxy=proxy,
+            yt_dlp_options=yt_dlp_options,
+            max_seconds=max_seconds,
+            max_megabytes=max_megabytes,
+            max_side=max_side,
+            shard_seconds=shard_seconds,
             precision=precision,
         )
 
     opened = Store.open(store)
     if not videos:
-        feature_space_for(opened, encoder, frame_step, will_encode=False)
-    ledger = Ledger.read(opened)
-    labeled = select_labeled(ledger, annotated, subset, classes)
-    reporter.say("\n".join(labeled.notes))
-    held_out = Holdout(opened, ledger, annotated, holdout, reporter) if holdout else None
-    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
-    training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
-    stage1 = training.stage1()
-    stage2 = list(training.rounds(stage1.model))
-    stages = [stage1, *trained_in(stage2)]
-    models = [stage.model for stage in stages]
-    verdict = pass_gate(opened, models, held_out)
+        feature_space_for(opened, encoder, frame_step, decide=False)
+    with lease_on(opened, "models") as lease:
+        ledger = read_ledger(opened)
+        labeled = select_labeled(ledger, annotated, subset, classes)
+        reporter.say("\n".join(labeled.notes))
+        held_out = Holdout(opened, ledger, annotated, holdout, reporter) if holdout else None
+        settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
+        training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
+        stage1 = training.stage1()
+        stage2 = list(training.rounds(stage1.model))
+        stages = [stage1, *trained_in(stage2)]
+        models = [stage.model for stage in stages]
+        lease.renew()
+        verdict = pass_gate(opened, models, held_out)
 
-    scores, gains = {}, {}
-    if held_out:
-        compared = dict.fromkeys(filter(None, [*models, verdict.previous]))
-        scores = {model: held_out.score(model) for model in compared}
-        gains = {model: held_out.gain(model, stage1.model) for model in list(compared)[1:]}
+        scores, gains = {}, {}
+        if held_out:
+            compared = dict.fromkeys(filter(None, [*models, verdict.previous]))
+            scores = {model: held_out.score(model) for model in compared}
+            gains = {model: held_out.gain(model, stage1.model) for model in list(compared)[1:]}
     work = [
         scraped and (scraped.encoded or scraped.failed),
         *(done.label.new_shards for done in stage2),

@@ -10,12 +10,12 @@ from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
 from pipeline.inference.holdout import Gain, Holdout, choose_holdout
 from pipeline.operations import arguments as types
+from pipeline.operations.opening import lease_on, read_ledger
 from pipeline.operations.selftraining import SelfTraining, trained_in
 from pipeline.operations.session import Result, operation, session
 from pipeline.operations.train import TrainResult
 from pipeline.plots import check_plot_path, plot_gains
 from pipeline.reporting import counted, format_table
-from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
 from pipeline.training.planning import JobSettings
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
@@ -116,13 +116,16 @@ def scaling(
     if holdout is None:
         raise ActionmineError("A gain is measured on held-out videos. Name them with --holdout.")
     opened = Store.open(store)
-    ledger = Ledger.read(opened)
-    labeled = select_labeled(ledger, annotated, subset, read_split(split, split_index))
-    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
-    training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
-    sizes = _choose_sizes(sizes, len(training.unlabeled_videos()))
-    reporter.say("\n".join(labeled.notes))
-    result = measure_scaling(training, Holdout(opened, ledger, annotated, holdout, reporter), sizes)
+    with lease_on(opened, "models"):
+        ledger = read_ledger(opened)
+        labeled = select_labeled(ledger, annotated, subset, read_split(split, split_index))
+        settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
+        training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
+        sizes = _choose_sizes(sizes, len(training.unlabeled_videos()))
+        reporter.say("\n".join(labeled.notes))
+        result = measure_scaling(
+            training, Holdout(opened, ledger, annotated, holdout, reporter), sizes
+        )
     if output:
         gains = {pool.pool_size: (pool.gain.points, pool.gain.interval) for pool in result.pools}
         plot_gains(gains, "unlabeled videos", output)

@@ -1,10 +1,11 @@
 """`status`: what a store holds."""
 
 from pipeline.operations.arguments import Location
+from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation
 from pipeline.reporting import counted, tally
+from pipeline.store.features import shard_key
 from pipeline.store.labels import list_label_sets, require_label_set
-from pipeline.store.ledger import Ledger
 from pipeline.store.models import HoldoutScore, ModelCard, current_model, find_model, list_models
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
@@ -56,9 +57,11 @@ class StatusResult(Result):
     store: str
     space: FeatureSpace
     videos: dict[str, int]
-    """Each video once: under `ok`, or under the reason of its latest failure."""
+    """Each video once: under `ok`, `downloaded`, `removed`, or the reason of its latest failure."""
     video_seconds: float
     shards: int
+    damaged_shards: list[str]
+    """Those whose small columns cannot be read. Their videos are not counted."""
     models: list[ModelStatus]
     label_sets: list[LabelSetStatus]
     current: str | None
@@ -84,7 +87,7 @@ def status(*, store: Location) -> StatusResult:
         store: A folder or an s3:// prefix.
     """
     opened = Store.open(store)
-    ledger = Ledger.read(opened)
+    ledger = read_ledger(opened)
     cards = filter(None, (find_model(opened, name) for name in list_models(opened)))
     label_sets = (require_label_set(opened, name) for name in list_label_sets(opened))
     return StatusResult(
@@ -93,6 +96,7 @@ def status(*, store: Location) -> StatusResult:
         videos=ledger.counts(),
         video_seconds=sum(video.duration_seconds for video in ledger.stored.values()),
         shards=len(ledger.shards),
+        damaged_shards=[shard_key(shard) for shard in ledger.damaged],
         models=[ModelStatus.of(card) for card in sorted(cards, key=lambda card: card.created_at)],
         label_sets=[LabelSetStatus(**label_set.model_dump()) for label_set in label_sets],
         current=current_model(opened),

@@ -1,9 +1,6 @@
 """`train`: choose the videos, and run the job on Ray unless the store has its model."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
 from localizer.settings import RecipeName
 from pipeline.annotations.idsets import read_id_set
@@ -11,18 +8,16 @@ from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
 from pipeline.operations.arguments import Count, File, Index, Location, Precision, Rate, Seed
+from pipeline.operations.opening import lease_on, read_ledger
 from pipeline.operations.session import Result, operation, session
-from pipeline.reporting import SetProgress, counted
+from pipeline.reporting import SetProgress, counted, every
 from pipeline.stages.resources import plan_training
 from pipeline.store.labels import require_label_set
-from pipeline.store.ledger import Ledger
 from pipeline.store.models import check_new_name, find_model, name_taken, require_model
 from pipeline.store.store import Store
 from pipeline.training.job import Job
 from pipeline.training.planning import JobSettings, plan_job
 from pipeline.training.selection import select_labeled, select_pool
-
-_POLL_SECONDS = 1.0
 
 
 class TrainResult(Result):
@@ -102,23 +97,26 @@ def train(
         raise ActionmineError("--pool-subset needs --pool.")
     reporter = session().reporter
     opened = Store.open(store)
-    label_set = require_label_set(opened, pseudo_labels) if pseudo_labels else None
-    init = init or (label_set.model if label_set else None)
-    parent = require_model(opened, init) if init else None
-    ledger = Ledger.read(opened)
-    labeled = select_labeled(
-        ledger, read_annotations(annotations), subset, read_split(split, split_index)
-    )
-    reporter.say("\n".join(labeled.notes))
-    unlabeled = None
-    if label_set:
-        wanted = read_id_set(pool, pool_subset) if pool else None
-        unlabeled = select_pool(opened, ledger, label_set, labeled.barred, wanted, pool_size)
-        if not unlabeled.videos:
-            raise ActionmineError(unlabeled.describe())
-        reporter.say(unlabeled.describe())
-    settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
-    return run_job(plan_job(opened, ledger, name, settings, labeled, unlabeled, parent), workers)
+    with lease_on(opened, "models"):
+        label_set = require_label_set(opened, pseudo_labels) if pseudo_labels else None
+        init = init or (label_set.model if label_set else None)
+        parent = require_model(opened, init) if init else None
+        ledger = read_ledger(opened)
+        labeled = select_labeled(
+            ledger, read_annotations(annotations), subset, read_split(split, split_index)
+        )
+        reporter.say("\n".join(labeled.notes))
+        unlabeled = None
+        if label_set:
+            wanted = read_id_set(pool, pool_subset) if pool else None
+            unlabeled = select_pool(opened, ledger, label_set, labeled.barred, wanted, pool_size)
+            if not unlabeled.videos:
+                raise ActionmineError(unlabeled.describe())
+            reporter.say(unlabeled.describe())
+        settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
+        return run_job(
+            plan_job(opened, ledger, name, settings, labeled, unlabeled, parent), workers
+        )
 
 
 def run_job(job: Job, workers: int | None) -> TrainResult:
@@ -145,27 +143,18 @@ def _train(job: Job, requested_workers: int | None) -> None:
     reporter, cluster = session()
     workers = plan_training(cluster.nodes(), requested_workers)
     steps = job.recipe.schedule(len(job.videos), workers.count).steps
+    cluster.require_visible(job.store.storage)
     with cluster.running():
         from pipeline.stages.train import train_on_ray
 
         reporter.say(f"Training {job.name} for {steps:,} steps with {workers.describe()}.")
-        with reporter.progress("train", steps, "steps") as show, _following(job, show):
+        with (
+            reporter.progress("train", steps, "steps") as set_progress,
+            every(1.0, lambda: _show(job, set_progress)),
+        ):
             train_on_ray(job, workers, cluster.scratch)
 
 
-@contextmanager
-def _following(job: Job, set_progress: SetProgress) -> Iterator[None]:
-    done = threading.Event()
-
-    def follow() -> None:
-        while not done.wait(_POLL_SECONDS):
-            # A store that is away for a moment only delays the progress bar.
-            with suppress(ActionmineError, OSError):
-                if progress := job.read_progress():
-                    set_progress(progress.step, f"loss {progress.loss:.3f}")
-
-    threading.Thread(target=follow, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+def _show(job: Job, set_progress: SetProgress) -> None:
+    if progress := job.read_progress():
+        set_progress(progress.step, f"loss {progress.loss:.3f}")

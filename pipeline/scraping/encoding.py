@@ -1,6 +1,5 @@
 """The second step of a scrape: from a fetched video to its row in a feature shard."""
 
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,11 @@ from pipeline.encoders.extractor import Extraction, Extractor
 from pipeline.encoders.loading import load_backbone
 from pipeline.errors import ActionmineError
 from pipeline.scraping.fetching import Fetched
+from pipeline.scratch import scratch_folder
 from pipeline.store.features import Attempt
 from pipeline.store.space import FeatureSpace
 from pipeline.video.failures import describe_failure
+from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.probe import require_ffmpeg
 
 
@@ -26,19 +27,21 @@ def backbone_of(space: FeatureSpace) -> Backbone:
 
 
 class VideoEncoder:
-    def __init__(self, space: FeatureSpace, precision: str, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        space: FeatureSpace,
+        precision: str,
+        threads: int | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
         require_ffmpeg()
         self._extractor = Extractor(backbone_of(space), space, precision, threads)
+        self._limits = limits
 
     def encode(self, video: Fetched) -> Attempt:
-        attempt = Attempt(
-            video.id,
-            video.source,
-            download_bytes=len(video.content or b""),
-            download_seconds=video.seconds,
-        )
+        attempt = video.to_attempt()
         if video.reason:
-            return replace(attempt, reason=video.reason, message=video.message)
+            return attempt
         started = time.perf_counter()
         try:
             extraction = self._extract(video)
@@ -50,9 +53,8 @@ class VideoEncoder:
 
     def _extract(self, video: Fetched) -> Extraction:
         if video.content is None:
-            return self._extractor.extract(Path(video.source))
+            return self._extractor.extract(Path(video.source), self._limits)
         # A file, since FFmpeg must seek in most containers.
-        with tempfile.NamedTemporaryFile(prefix="actionmine-") as file:
-            file.write(video.content)
-            file.flush()
-            return self._extractor.extract(Path(file.name))
+        with scratch_folder() as scratch:
+            (scratch / "video").write_bytes(video.content)
+            return self._extractor.extract(scratch / "video", self._limits)

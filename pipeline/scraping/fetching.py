@@ -1,16 +1,27 @@
 """The first step of a scrape: from a video's source to its compressed bytes, or a failure."""
 
-import tempfile
+import io
 import time
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from pipeline.sources.ids import Video
-from pipeline.video.download import download
-from pipeline.video.failures import describe_failure
+from pipeline.errors import ActionmineError
+from pipeline.scraping.pacing import Pacing, Trouble, wait_for_turn
+from pipeline.scratch import scratch_folder
+from pipeline.sources.ids import Video, has_video_suffix
+from pipeline.store.features import Attempt
+from pipeline.store.kept import video_key
+from pipeline.store.storage import Storage, open_storage
+from pipeline.video.access import Access
+from pipeline.video.failures import Reason, SiteFailure, VideoFailure, describe_failure
+from pipeline.video.limits import DEFAULT_LIMITS, Limits
+from pipeline.video.probe import probe
 
+_TRIES = 3
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -19,6 +30,7 @@ _SCHEMA = pa.schema(
         "seconds": pa.float32(),
         "reason": pa.string(),
         "message": pa.string(),
+        "kept": pa.string(),
     }
 )
 
@@ -31,18 +43,131 @@ class Fetched(NamedTuple):
     seconds: float = 0.0
     reason: str | None = None
     message: str | None = None
+    kept: str | None = None
 
     def to_table(self) -> pa.Table:
         return pa.Table.from_pylist([self._asdict()], _SCHEMA)
 
+    def to_attempt(self) -> Attempt:
+        return Attempt(
+            self.id,
+            self.source,
+            reason=self.reason,
+            message=self.message,
+            download_bytes=len(self.content or b""),
+            download_seconds=self.seconds,
+            kept=self.kept,
+        )
 
-def fetch(video: Video, min_side: int) -> Fetched:
-    if Path(video.source).is_absolute():
-        return Fetched(*video)
-    started = time.perf_counter()
-    try:
-        with tempfile.TemporaryDirectory(prefix="actionmine-") as scratch:
-            content = download(video.source, Path(scratch), min_side).read_bytes()
-    except Exception as error:
-        return Fetched(*video, None, time.perf_counter() - started, *describe_failure(error))
-    return Fetched(*video, content, time.perf_counter() - started)
+
+class _File(NamedTuple):
+    content: bytes
+    suffix: str
+
+
+class _GivenUp(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Fetcher:
+    min_side: int
+    limits: Limits = DEFAULT_LIMITS
+    access: Access = field(default_factory=Access)
+    pacer: Pacing | None = None
+    """Without one, a video gets one try at once."""
+    storage: Storage | None = None
+    """The store's, which may have a copy."""
+    keep: bool = False
+
+    def fetch(self, video: Video) -> Fetched | None:
+        """None if the run gave up on the video's site before asking for it."""
+        fetched = Fetched(video.id, video.source)
+        if video.is_local:
+            return fetched
+        started = time.perf_counter()
+        try:
+            file, kept = self._copy_of(video)
+            file = file or self._original(video)
+            kept = self._keep(video, file) if self.keep and not kept else kept
+            fetched = fetched._replace(content=file.content, kept=kept)
+        except _GivenUp:
+            return None
+        except Exception as error:
+            reason, message = describe_failure(error)
+            message = self.access.scrub(message, video.source)
+            fetched = fetched._replace(reason=reason, message=message)
+        return fetched._replace(seconds=time.perf_counter() - started)
+
+    def _copy_of(self, video: Video) -> tuple[_File | None, str | None]:
+        """Also gives its key, if it is in this store."""
+        own = f"{self.storage.location}/" if self.storage else None
+        with suppress(FileNotFoundError):
+            if video.copy and own and video.copy.startswith(own):
+                key = video.copy.removeprefix(own)
+                return self._read(self.storage, key), key
+            if video.copy:
+                return self._read(None, video.copy), None
+        return None, None
+
+    def _original(self, video: Video) -> _File:
+        if video.host:
+            return self._download_in_turn(video, video.host)
+        try:
+            return self._read(None, video.source)
+        except FileNotFoundError:
+            raise VideoFailure(Reason.GONE, f"There is no {video.source}.") from None
+
+    def _read(self, storage: Storage | None, key: str) -> _File:
+        if storage is None:
+            folder, _, key = key.rpartition("/")
+            storage = open_storage(folder)
+        try:
+            with storage.open(key) as stored:
+                self.limits.check_bytes(stored.seek(0, io.SEEK_END))
+                stored.seek(0)
+                return _File(stored.read(), PurePath(key).suffix)
+        except ActionmineError as error:
+            raise VideoFailure(Reason.SETUP, str(error)) from error
+
+    def _download_in_turn(self, video: Video, host: str) -> _File:
+        if self.pacer is None:
+            return self._download(video)
+        refusal: Exception = _GivenUp()
+        for _ in range(_TRIES):
+            if not (turn := wait_for_turn(self.pacer, host)):
+                break
+            try:
+                file = self._download(video)
+            except SiteFailure as error:
+                refusal, message = error, self.access.scrub(str(error), video.source)
+                throttled = error.reason == Reason.THROTTLED
+                trouble = Trouble(throttled, message, error.retry_after_seconds)
+                if not self.pacer.report(host, turn, trouble):
+                    break
+            except Exception:
+                self.pacer.report(host, turn, None)
+                raise
+            else:
+                self.pacer.report(host, turn, None)
+                return file
+        raise refusal
+
+    def _download(self, video: Video) -> _File:
+        from pipeline.video.download import download
+
+        with scratch_folder() as scratch:
+            path = download(video.source, scratch, self.min_side, self.limits, self.access)
+            if self.keep:
+                # What the encoder would refuse is not worth keeping.
+                probe(path, self.limits)
+            return _File(path.read_bytes(), path.suffix)
+
+    def _keep(self, video: Video, file: _File) -> str:
+        assert self.storage
+        key = video_key(video.id, file.suffix if has_video_suffix(f"_{file.suffix}") else ".mp4")
+        try:
+            self.storage.put(key, file.content)
+        except ActionmineError as error:
+            raise VideoFailure(Reason.SETUP, str(error)) from error
+        return key

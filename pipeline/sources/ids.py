@@ -14,12 +14,31 @@ VIDEO_SUFFIXES = frozenset(
 _YOUTUBE_ID = re.compile(r"(?:v_)?([\w-]{11})", re.ASCII)
 _YOUTUBE_HOST = re.compile(r"(?:\w+\.)?(?:youtube(?:-nocookie)?\.com|youtu\.be)")
 _YOUTUBE_PATH = re.compile(r"/(?:(?:shorts|embed|live|v)/)?([\w-]{11})/?", re.ASCII)
+# S3, Google Cloud Storage, CloudFront and Azure.
+_SIGNATURE = re.compile(r"(?:^|&)(?:(?:x-amz-|x-goog-)?signature|sig)=", re.IGNORECASE)
+_SIGNING = re.compile(
+    r"(?:x-amz-[\w-]+|x-goog-[\w-]+|signature|expires|awsaccesskeyid|googleaccessid|policy"
+    r"|key-pair-id|sig|s[eprstv]|s(?:ip|pr|rt|k\w+))=",
+    re.IGNORECASE,
+)
 
 
 class Video(NamedTuple):
     id: str
     source: str
     """An http(s) URL, an s3:// URL or an absolute path."""
+    copy: str | None = None
+    """Where a store keeps its download."""
+
+    @property
+    def host(self) -> str | None:
+        """With its port, for a video on the web."""
+        is_web = is_web_url(self.source)
+        return urlsplit(self.source).netloc.rpartition("@")[2].lower() if is_web else None
+
+    @property
+    def is_local(self) -> bool:
+        return self.copy is None and PurePath(self.source).is_absolute()
 
 
 def is_web_url(text: str) -> bool:
@@ -47,7 +66,18 @@ def web_video(text: str) -> Video | None:
         if found := in_query or _YOUTUBE_PATH.fullmatch(url.path):
             return _youtube(found[1])
     name = re.sub(r"[^\w.-]+", "_", PurePosixPath(unquote(url.path)).stem)[:80] or "video"
-    return Video(f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:8]}", text)
+    return Video(f"{name}-{hashlib.sha256(unsigned(text).encode()).hexdigest()[:8]}", text)
+
+
+def unsigned(url: str) -> str:
+    """Without a login and a cloud's signature, which differ in each list of the same videos."""
+    if not is_web_url(url):
+        return url
+    address, mark, query = re.sub(r"(?<=://)[^/?#]*@", "", url, count=1).partition("?")
+    if not _SIGNATURE.search(query):
+        return f"{address}{mark}{query}"
+    rest = "&".join(part for part in query.split("&") if not _SIGNING.match(part))
+    return f"{address}?{rest}" if rest else address
 
 
 def _youtube(video_id: str) -> Video:

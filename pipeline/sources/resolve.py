@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from pipeline.errors import ActionmineError
-from pipeline.sources.ids import Video, has_video_suffix, web_video
+from pipeline.sources.ids import Video, has_video_suffix, unsigned, web_video
 from pipeline.sources.lists import read_list
+from pipeline.store import kept
 from pipeline.store.storage import open_storage
+from pipeline.store.store import Store
 
 
 def resolve_sources(sources: Iterable[str | Path]) -> list[Video]:
@@ -20,7 +22,11 @@ def resolve_sources(sources: Iterable[str | Path]) -> list[Video]:
             raise ActionmineError(f"{source} holds no videos.")
         for video in found:
             first = videos.setdefault(video.id, video)
-            if first.source != video.source:
+            if first.copy or video.copy:
+                # A store has the source without its secrets, so only the id can be compared.
+                listed = video if first.copy else first
+                videos[video.id] = listed._replace(copy=first.copy or video.copy)
+            elif first is not video and unsigned(first.source) != unsigned(video.source):
                 raise ActionmineError(
                     f"Two videos have the id {video.id!r}: {first.source} and {video.source}. "
                     "Rename one, or list them in a table with an `id` column."
@@ -29,6 +35,8 @@ def resolve_sources(sources: Iterable[str | Path]) -> list[Video]:
 
 
 def _videos_of(source: str) -> list[Video]:
+    if store := _store_at(source):
+        return _kept_videos(store)
     if source.startswith("s3://"):
         return _s3_videos(source.rstrip("/"))
     if "://" in source and (video := web_video(source)):
@@ -42,6 +50,24 @@ def _videos_of(source: str) -> list[Video]:
         return [_file_video(path)] if is_media else read_list(path)
     # A mistyped folder name can have 11 letters too, so a bare id is accepted only in a list.
     raise ActionmineError(f"There is no file or folder {source!r}, and it is not an http(s) URL.")
+
+
+def _store_at(source: str) -> Store | None:
+    """A store can be named by its folder of videos too."""
+    is_prefix = source.startswith("s3://") and not has_video_suffix(source)
+    if not is_prefix and ("://" in source or not Path(source).expanduser().is_dir()):
+        return None
+    parent, _, name = source.rstrip("/").rpartition("/")
+    is_videos = name == kept.FOLDER and parent not in ("", "s3:/")
+    return Store.find(source) or (Store.find(parent) if is_videos else None)
+
+
+def _kept_videos(store: Store) -> list[Video]:
+    root = store.storage.location
+    videos = [Video(v.id, v.source, f"{root}/{v.kept}") for v in kept.kept_videos(store)]
+    if not videos:
+        raise ActionmineError(f"The store {root} keeps no videos. --keep-videos makes it do so.")
+    return videos
 
 
 def _folder_videos(folder: Path) -> list[Video]:

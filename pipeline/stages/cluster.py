@@ -15,6 +15,7 @@ from pipeline.records import now
 from pipeline.reporting import Reporter
 from pipeline.stages.embedded import embedded_ray, this_machine
 from pipeline.stages.resources import Node
+from pipeline.store.storage import Storage
 
 
 class Cluster:
@@ -36,6 +37,14 @@ class Cluster:
 
             alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
             return [Node(node.get("CPU", 0), int(node.get("GPU", 0))) for node in alive]
+
+    def require_visible(self, storage: Storage, *files: str) -> None:
+        """Refuses a local store or file that some node of the user's cluster cannot see."""
+        if self.scratch is None and _has_cluster():
+            with self.running():
+                from pipeline.stages.visibility import require_seen_everywhere
+
+                require_seen_everywhere(storage, files)
 
     @contextmanager
     def running(self) -> Iterator[None]:

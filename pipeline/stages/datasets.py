@@ -15,7 +15,7 @@ BOUNDED_RETRIES = {"max_restarts": -1, "max_task_retries": 2}
 
 def dataset_of(tasks: list[pa.Table]) -> Dataset:
     """A data set with a block for each task, whose rows then travel on one by one."""
-    dataset = ray.data.from_arrow(tasks)
+    dataset = ray.data.from_blocks(tasks)
     context: DataContext = dataset.context
     context.enable_progress_bars = False
     context.target_max_block_size = 1

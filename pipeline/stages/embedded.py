@@ -1,8 +1,11 @@
 """A private Ray on this machine: on loopback, silent to the outside, and gone afterwards."""
 
+import functools
 import os
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +14,7 @@ from unittest.mock import patch
 
 import psutil
 
+from pipeline.scratch import scratch_folder
 from pipeline.stages.resources import Node
 
 _MARK = "ACTIONMINE_EMBEDDED_RAY"
@@ -28,12 +32,17 @@ _ENVIRONMENT = {
 }
 
 
+@functools.cache
 def this_machine() -> Node:
-    import torch
+    from ray._private.accelerators import AMDGPUAcceleratorManager, NvidiaGPUAcceleratorManager
     from ray._private.utils import get_num_cpus
 
-    # Ray would also count a GPU whose driver is too old for torch.
-    return Node(get_num_cpus(), torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    makers = NvidiaGPUAcceleratorManager, AMDGPUAcceleratorManager
+    if not any(maker.get_current_node_num_accelerators() for maker in makers):
+        return Node(get_num_cpus(), 0)
+    # Ray also counts a GPU whose driver is too old for torch. A child asks, as torch is large.
+    program = "import torch; print(torch.cuda.device_count() * torch.cuda.is_available())"
+    return Node(get_num_cpus(), int(subprocess.check_output([sys.executable, "-Pc", program])))
 
 
 @contextmanager
@@ -42,9 +51,8 @@ def embedded_ray(log_file: Path) -> Iterator[Path]:
     with ExitStack() as stack:
         # Ray's sockets go in here, and a socket's path may have 107 bytes at most.
         short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 20 else "/tmp"
-        scratch = Path(tempfile.mkdtemp(prefix="am-", dir=short))
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        downloads = stack.enter_context(tempfile.TemporaryDirectory(prefix="actionmine-"))
+        scratch = stack.enter_context(scratch_folder(short))
+        downloads = str(stack.enter_context(scratch_folder()))
         stack.enter_context(patch.dict(os.environ, _environment()))
         import ray
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]

@@ -1,22 +1,26 @@
 """Feature shards: immutable Parquet files with a row per attempt at a video."""
 
-import threading
+import json
 import uuid
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from pipeline.errors import ActionmineError
 from pipeline.records import now
-from pipeline.store.store import Store
+from pipeline.redaction import redact, redact_url
+from pipeline.store.store import DamagedShard, Store
 
 OK = "ok"
 FAILED = "failed"
-SHARD_BYTES = 64 * 2**20
-SHARD_SECONDS = 300.0
+DOWNLOADED = "downloaded"
 _FOLDER = "features"
+_LONGEST_MESSAGE = 2000
+_SUPERSEDES = b"supersedes"
 
 
 class Thumbnail(NamedTuple):
@@ -26,7 +30,7 @@ class Thumbnail(NamedTuple):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at one video. It succeeded if it has no reason."""
+    """One try at one video. Without a reason or features, it was only downloaded."""
 
     id: str
     source: str
@@ -40,21 +44,31 @@ class Attempt:
     download_bytes: int = 0
     download_seconds: float = 0.0
     encode_seconds: float = 0.0
+    kept: str | None = None
+    """The key of the download, if the store keeps it."""
 
     def to_table(self, dimension: int) -> pa.Table:
-        features = np.zeros((0, dimension)) if self.features is None else self.features
-        values = pa.array(features.astype(np.float16, copy=False).ravel())
-        snippets = pa.FixedSizeListArray.from_arrays(values, dimension)
+        if self.features is None:
+            snippets = pa.array([], _snippet_type(dimension))
+        else:
+            values = pa.array(self.features.astype(np.float16, copy=False).ravel())
+            snippets = pa.FixedSizeListArray.from_arrays(values, dimension)
         row = vars(self) | {
-            "status": FAILED if self.reason else OK,
+            "status": FAILED if self.reason else DOWNLOADED if self.features is None else OK,
+            "source": redact_url(self.source),
+            "message": self.message and redact(self.message)[:_LONGEST_MESSAGE],
             "finished_at": now(),
-            "num_snippets": len(features),
+            "num_snippets": len(snippets),
             "thumbnails": [thumbnail._asdict() for thumbnail in self.thumbnails],
         }
         table = pa.Table.from_pylist([row], _SCHEMA_AFTER_FEATURES)
         return table.add_column(
-            0, "features", pa.ListArray.from_arrays([0, len(features)], snippets)
+            0, "features", pa.ListArray.from_arrays([0, len(snippets)], snippets)
         )
+
+
+def _snippet_type(dimension: int) -> pa.DataType:
+    return pa.list_(pa.float16(), dimension) if dimension else pa.list_(pa.float16())
 
 
 # The ledger's columns come last, next to the footer, where one short read finds them.
@@ -68,6 +82,7 @@ _SCHEMA_AFTER_FEATURES = pa.schema(
         "download_bytes": pa.int64(),
         "download_seconds": pa.float32(),
         "encode_seconds": pa.float32(),
+        "kept": pa.string(),
         "finished_at": pa.timestamp("ms", tz="UTC"),
         "duration_seconds": pa.float64(),
         "num_snippets": pa.int32(),
@@ -93,11 +108,57 @@ def list_shards(store: Store) -> list[str]:
     return store.names(_FOLDER, ".parquet")
 
 
+def shard_sizes(store: Store) -> dict[str, int]:
+    sizes = store.storage.sizes(_FOLDER)
+    return {name.removesuffix(".parquet"): size for name, size in sizes.items()}
+
+
+def new_shard_name(like: str | None = None) -> str:
+    """It sorts last, or else beside another shard."""
+    time = like.partition("-")[0] if like else f"{now():%Y%m%dT%H%M%S%f}"
+    return f"{time}-{uuid.uuid4().hex[:8]}"
+
+
+def superseding(rows: pa.Table, shards: Sequence[str]) -> pa.Table:
+    return rows.replace_schema_metadata({_SUPERSEDES: json.dumps(shards)})
+
+
+def superseded_by(rows: pa.Table) -> list[str]:
+    return json.loads((rows.schema.metadata or {}).get(_SUPERSEDES, "[]"))
+
+
+def set_aside(store: Store, shard: str) -> str:
+    """Moves a damaged shard out of the ledger, and says where to."""
+    key = f"damaged/{shard}.parquet"
+    if (data := store.storage.read(shard_key(shard))) is not None:
+        store.storage.put(key, data)
+        store.storage.delete(shard_key(shard))
+    return f"{store.storage.location}/{key}"
+
+
+def _read_columns(store: Store, shard: str, columns: Sequence[str]) -> pa.Table:
+    try:
+        return store.read_table(shard_key(shard), columns)
+    except DamagedShard as error:
+        # The ledger cannot see damage to the features, so it would count these videos as done.
+        remedy = "Delete it"
+        with suppress(ActionmineError, OSError):
+            remedy = f"It has been moved to {set_aside(store, shard)}. Run this command again"
+        raise ActionmineError(f"{error} {remedy}; the next scrape redoes its videos.") from error
+
+
+def read_shard(store: Store, shard: str) -> pa.Table:
+    """All its columns, in the types of the store's present feature space."""
+    column = pa.field("features", pa.list_(_snippet_type(store.space.dimension)))
+    schema = _SCHEMA_AFTER_FEATURES.insert(0, column)
+    return _read_columns(store, shard, schema.names).cast(schema)
+
+
 def read_features(
     store: Store, shard: str, ids: Collection[str] | None = None
 ) -> Iterator[VideoFeatures]:
     """The shard's encoded videos, or those of them that are named."""
-    table = store.read_table(shard_key(shard), ["id", "status", "duration_seconds", "features"])
+    table = _read_columns(store, shard, ["id", "status", "duration_seconds", "features"])
     rows = table.drop_columns("features").to_pylist()
     for row, snippets in zip(rows, table["features"], strict=True):
         if row["status"] == OK and (ids is None or row["id"] in ids):
@@ -105,49 +166,3 @@ def read_features(
             values = snippets.values.flatten().to_numpy().copy()
             features = values.reshape(-1, store.space.dimension)
             yield VideoFeatures(row["id"], features, row["duration_seconds"])
-
-
-class ShardWriter:
-    """Collects rows and commits a shard when it is large or old enough, and on leaving."""
-
-    def __init__(
-        self, store: Store, max_bytes: int = SHARD_BYTES, max_seconds: float = SHARD_SECONDS
-    ) -> None:
-        self.num_shards = 0
-        self._store, self._max_bytes, self._max_seconds = store, max_bytes, max_seconds
-        self._rows: list[pa.Table] = []
-        self._bytes = 0
-        self._name = ""
-        self._lock = threading.RLock()
-        self._timer: threading.Timer | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.flush()
-
-    def add(self, rows: pa.Table) -> None:
-        with self._lock:
-            if not self._rows:
-                self._name = f"{now():%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}"
-            self._rows.append(rows)
-            self._bytes += rows.nbytes
-            if self._bytes >= self._max_bytes:
-                self.flush()
-            elif self._timer is None:
-                # A timer, because the next row may be hours away.
-                self._timer = threading.Timer(self._max_seconds, self.flush)
-                self._timer.daemon = True
-                self._timer.start()
-
-    def flush(self) -> None:
-        """After a failed write the rows stay, for the next flush to write under the same name."""
-        with self._lock:
-            if self._timer is not None:
-                self._timer.cancel()
-                self._timer = None
-            if self._rows:
-                self._store.put_table(shard_key(self._name), pa.concat_tables(self._rows))
-                self._rows, self._bytes = [], 0
-                self.num_shards += 1

@@ -1,6 +1,8 @@
 """Label shards, which mirror the feature shards per model, and the sets that threshold them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +13,10 @@ from pipeline.records import Record
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import CURRENT, ModelCard, current_model
 from pipeline.store.names import checked_name
-from pipeline.store.store import Store, read_each
+from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
 
 _SETS = "label-sets"
-_SHARDS_AT_ONCE = 256
+_FOLDER = "labels"
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -38,11 +40,23 @@ class LabelSet(Record):
 
 
 def label_folder(model: ModelCard) -> str:
-    return f"labels/{checked_name(model.name)}.{model.weights_digest}"
+    return f"{_FOLDER}/{checked_name(model.name)}.{model.weights_digest}"
 
 
 def labeled_shards(store: Store, folder: str) -> set[str]:
     return set(store.names(folder, ".parquet"))
+
+
+def labeled_shards_by_folder(store: Store) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for name in store.names(_FOLDER, ".parquet"):
+        model, _, shard = name.partition("/")
+        found[f"{_FOLDER}/{model}"].add(shard)
+    return dict(found)
+
+
+def label_key(folder: str, shard: str) -> str:
+    return f"{folder}/{shard}.parquet"
 
 
 def write_labels(store: Store, folder: str, shard: str, videos: Mapping[str, Proposals]) -> None:
@@ -52,12 +66,22 @@ def write_labels(store: Store, folder: str, shard: str, videos: Mapping[str, Pro
         [found.segments[:, 1].astype(np.float32) for found in videos.values()],
         [found.scores.astype(np.float32) for found in videos.values()],
     ]
-    store.put_table(f"{folder}/{shard}.parquet", pa.table(columns, schema=_SCHEMA))
+    store.put_table(label_key(folder, shard), pa.table(columns, schema=_SCHEMA))
 
 
 def read_labels(store: Store, folder: str, shard: str, threshold: float) -> dict[str, Proposals]:
     """Each video's proposals that reach the threshold, in seconds."""
-    table = store.read_table(f"{folder}/{shard}.parquet", _SCHEMA.names)
+    key = label_key(folder, shard)
+    try:
+        table = store.read_table(key, _SCHEMA.names)
+    except (DamagedShard, MissingShard) as error:
+        if isinstance(error, DamagedShard):
+            with suppress(ActionmineError, OSError):
+                store.storage.delete(key)
+        raise ActionmineError(
+            f"The label shard {store.storage.location}/{key} is damaged or missing. "
+            "`actionmine label` or `refresh` writes it again."
+        ) from error
     videos = {}
     for video, *columns in zip(*table.columns, strict=True):
         starts, ends, scores = (column.values.to_numpy() for column in columns)
@@ -77,10 +101,8 @@ def stream_labels(
             if video in ledger.stored and ledger.stored[video].shard == shard
         ]
 
-    # In parts, or the reads would run ahead and hold every shard in memory.
-    for first in range(0, len(shards), _SHARDS_AT_ONCE):
-        for videos in read_each(read, shards[first : first + _SHARDS_AT_ONCE]):
-            yield from videos
+    for videos in read_each(read, sorted(set(shards).intersection(ledger.shards))):
+        yield from videos
 
 
 def list_label_sets(store: Store) -> list[str]:

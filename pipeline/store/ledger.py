@@ -5,10 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pipeline.store.features import OK, VideoFeatures, list_shards, read_features, shard_key
-from pipeline.store.store import Store, read_each
+import pyarrow as pa
 
-_COLUMNS = ["id", "status", "reason", "num_snippets", "duration_seconds"]
+from pipeline.store import features
+from pipeline.store.features import DOWNLOADED, OK, VideoFeatures, read_features, shard_key
+from pipeline.store.removals import removed_ids
+from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
+
+NEW, REMOVED = "new", "removed"
+_COLUMNS = ["id", "status", "reason", "num_snippets", "duration_seconds", "kept", "finished_at"]
 
 
 class StoredVideo(NamedTuple):
@@ -17,39 +22,90 @@ class StoredVideo(NamedTuple):
     duration_seconds: float
 
 
-class FailedVideo(NamedTuple):
-    reason: str
-    """That of the latest attempt."""
-    attempts: int
+class UnfinishedVideo(NamedTuple):
+    state: str
+    """`downloaded`, or the reason of the latest failure."""
+    kept: str | None
+    finished_at: int
+    failures: tuple[str, ...]
 
 
 @dataclass
 class Ledger:
-    """Each video appears once: with its first success, or else with its latest failure."""
+    """Each video appears once: as removed, with its first success, or with its latest attempt."""
 
     shards: list[str] = field(default_factory=list)
     stored: dict[str, StoredVideo] = field(default_factory=dict)
-    failed: dict[str, FailedVideo] = field(default_factory=dict)
+    unfinished: dict[str, UnfinishedVideo] = field(default_factory=dict)
+    removed: set[str] = field(default_factory=set)
+    damaged: list[str] = field(default_factory=list)
+    """Shards that cannot be read. Their videos count as never tried."""
+    superseded: set[str] = field(default_factory=set)
+    """Shards that a compaction has replaced but not deleted yet."""
+    with_dead_rows: set[str] = field(default_factory=set)
+    """Shards that hold a removed video, or a second success."""
 
     @classmethod
     def read(cls, store: Store) -> "Ledger":
-        ledger = cls(list_shards(store))
-        tables = read_each(lambda name: store.read_table(shard_key(name), _COLUMNS), ledger.shards)
-        for shard, table in zip(ledger.shards, tables, strict=True):
-            rows = zip(*(table[name].to_pylist() for name in _COLUMNS), strict=True)
-            for video, status, reason, num_snippets, duration in rows:
-                if video in ledger.stored:
-                    continue
-                earlier = ledger.failed.pop(video, FailedVideo("", 0))
-                if status == OK:
-                    ledger.stored[video] = StoredVideo(shard, num_snippets, duration)
-                else:
-                    ledger.failed[video] = FailedVideo(reason, earlier.attempts + 1)
-        return ledger
+        superseded: set[str] = set()
+        while True:
+            listed = features.list_shards(store)
+            ledger = cls(removed=removed_ids(store), superseded=superseded.intersection(listed))
+            try:
+                superseded |= ledger._add_shards(store, sorted(set(listed) - superseded))
+            except MissingShard:
+                # A compaction is at work, unless the listing is as it was.
+                if features.list_shards(store) == listed:
+                    raise
+                continue
+            if superseded.isdisjoint(ledger.shards + ledger.damaged):
+                return ledger
+
+    def _add_shards(self, store: Store, shards: list[str]) -> set[str]:
+        """Gives the shards that these supersede."""
+
+        def read(shard: str) -> pa.Table | None:
+            try:
+                return store.read_table(shard_key(shard), _COLUMNS)
+            except DamagedShard:
+                return None
+
+        superseded = set()
+        for shard, table in zip(shards, read_each(read, shards), strict=True):
+            if table is None:
+                self.damaged.append(shard)
+            else:
+                self.shards.append(shard)
+                superseded.update(features.superseded_by(table))
+                self._add_rows(shard, table)
+        return superseded
+
+    def _add_rows(self, shard: str, table: pa.Table) -> None:
+        *columns, times = (table[name] for name in _COLUMNS)
+        rows = zip(*(c.to_pylist() for c in [*columns, times.cast(pa.int64())]), strict=True)
+        for video, status, reason, num_snippets, duration, kept, finished_at in rows:
+            if video in self.removed or (video in self.stored and status == OK):
+                self.with_dead_rows.add(shard)
+            elif status == OK:
+                self.stored[video] = StoredVideo(shard, num_snippets, duration)
+                self.unfinished.pop(video, None)
+            elif video not in self.stored:
+                row = UnfinishedVideo(reason or DOWNLOADED, kept, finished_at, ())
+                before = self.unfinished.get(video, row)
+                # By time, since a compaction changes the order of the shards.
+                latest = row if finished_at >= before.finished_at else before
+                failures = (*before.failures, reason) if reason else before.failures
+                self.unfinished[video] = latest._replace(failures=failures)
+
+    def state_of(self, video: str) -> str:
+        if video in self.unfinished:
+            return self.unfinished[video].state
+        return OK if video in self.stored else REMOVED if video in self.removed else NEW
 
     def counts(self) -> dict[str, int]:
-        reasons = Counter(failure.reason for failure in self.failed.values())
-        return {OK: len(self.stored), **dict(reasons.most_common())}
+        states = Counter(video.state for video in self.unfinished.values())
+        states += Counter({REMOVED: len(self.removed)})
+        return {OK: len(self.stored), **dict(states.most_common())}
 
     def by_shard(self, ids: Iterable[str]) -> dict[str, set[str]]:
         groups = defaultdict(set)

@@ -1,4 +1,4 @@
-"""The names of models and label sets, which become parts of keys."""
+"""Users' names for models, label sets and videos, which become parts of keys."""
 
 import re
 
@@ -12,3 +12,8 @@ def checked_name(name: str) -> str:
             "'_', '.' and '-', starting with a letter or a digit."
         )
     return name
+
+
+def file_name_for(video: str) -> str:
+    """The id, with what could lead out of a folder or hide a file percent-encoded."""
+    return re.sub(r"^\.|[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", video)

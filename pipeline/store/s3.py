@@ -1,12 +1,14 @@
 """Storage under an S3 prefix. Credentials and endpoint come from boto3's usual settings."""
 
+import errno
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
 
 import boto3
+import tenacity
+from botocore import exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -15,71 +17,122 @@ from pipeline.errors import ActionmineError
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
+T = TypeVar("T")
+OUTAGE_SECONDS = 15 * 60
 # A shard's small columns and its footer are at its end, so one request usually covers them.
 _TAIL_BYTES = 64 * 1024
 
 
 class S3Storage:
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, has_answered: bool = False) -> None:
         self.location = location.rstrip("/")
         self._bucket, _, prefix = self.location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
+        self._has_answered = has_answered
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return S3Storage, (self.location,)
+        return S3Storage, (self.location, self._has_answered)
 
     @cached_property
     def _client(self) -> "S3Client":
         config = Config(retries={"mode": "standard"}, connect_timeout=10, max_pool_connections=32)
         return boto3.Session().client("s3", config=config)
 
-    @contextmanager
-    def _request(self, ignored_code: str | None = None) -> Iterator["S3Client"]:
+    def _call(self, request: Callable[["S3Client"], T], *ignored_codes: str) -> T | None:
+        """Waits out an outage, unless the server has never answered: that is a wrong setting."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            stop=tenacity.stop_after_delay(OUTAGE_SECONDS if self._has_answered else 0),
+            wait=tenacity.wait_random_exponential(max=20),
+            reraise=True,
+        )
         try:
-            yield self._client
+            result = retrying(request, self._client)
         except (ClientError, BotoCoreError) as error:
-            if not (isinstance(error, ClientError) and _code(error) == ignored_code):
+            if _code(error) not in ignored_codes:
                 raise ActionmineError(f"Cannot use {self.location}: {error}") from error
+            result = None
+        self._has_answered = True
+        return result
+
+    def _at(self, key: str) -> Any:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    def _get(self, key: str, **options: Any) -> tuple[bytes, Any] | None:
+        def get(s3: "S3Client") -> tuple[bytes, Any]:
+            response = s3.get_object(**self._at(key), **options)
+            return response["Body"].read(), response
+
+        return self._call(get, "NoSuchKey")
 
     def read(self, key: str) -> bytes | None:
-        with self._request("NoSuchKey") as s3:
-            return s3.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
-        return None
+        found = self._get(key)
+        return found[0] if found else None
 
     def read_range(self, key: str, span: str) -> tuple[bytes, int]:
         """The bytes of an HTTP range such as `0-99` or `-100`, and the whole object's size."""
-        with self._request() as s3:
-            part = s3.get_object(Bucket=self._bucket, Key=self._prefix + key, Range=f"bytes={span}")
-            return part["Body"].read(), int(part["ContentRange"].rpartition("/")[2])
+        try:
+            found = self._get(key, Range=f"bytes={span}")
+        except ActionmineError as error:
+            # An empty object has no range.
+            if _code(error.__cause__) != "InvalidRange":
+                raise
+            return b"", 0
+        if found is None:
+            raise FileNotFoundError(errno.ENOENT, "No such object", f"{self.location}/{key}")
+        data, response = found
+        return data, int(response.get("ContentRange", "").rpartition("/")[2] or len(data))
 
     def open(self, key: str) -> IO[bytes]:
         return cast(IO[bytes], _RangeReader(self, key))
 
     def put(self, key: str, data: bytes) -> None:
-        with self._request() as s3:
-            s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
+        self._call(lambda s3: s3.put_object(**self._at(key), Body=data))
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._request("PreconditionFailed") as s3:
-            s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, IfNoneMatch="*")
-            return True
+        return self._put_if(key, data, IfNoneMatch="*")
+
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        found = self._get(key)
+        if found is None or found[0] != old:
+            return False
+        return self._put_if(key, new, IfMatch=found[1]["ETag"])
+
+    def _put_if(self, key: str, data: bytes, **condition: Any) -> bool:
+        def put(s3: "S3Client") -> object:
+            return s3.put_object(**self._at(key), Body=data, **condition)
+
         # A retried request fails on the object that its own first attempt wrote.
-        return self.read(key) == data
+        return bool(self._call(put, "PreconditionFailed", "NoSuchKey")) or self.read(key) == data
 
     def delete(self, key: str) -> None:
-        with self._request() as s3:
-            s3.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+        self._call(lambda s3: s3.delete_object(**self._at(key)))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        prefix = f"{self._prefix}{folder}/" if folder else self._prefix
+
+        def list_all(s3: "S3Client") -> list[tuple[str, int]]:
+            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix)
+            entries = (entry for page in pages for entry in page.get("Contents", []))
+            return [(entry["Key"].removeprefix(prefix), entry["Size"]) for entry in entries]
+
+        return dict(sorted(self._call(list_all) or []))
 
     def names(self, folder: str) -> list[str]:
-        prefix = f"{self._prefix}{folder}/" if folder else self._prefix
-        with self._request() as s3:
-            pages = s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=prefix)
-            keys = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
-        return sorted(key.removeprefix(prefix) for key in keys)
+        return list(self.sizes(folder))
 
 
-def _code(error: ClientError) -> str:
-    return error.response["Error"]["Code"]
+def _code(error: BaseException | None) -> str | None:
+    return error.response["Error"].get("Code") if isinstance(error, ClientError) else None
+
+
+def _is_passing(error: BaseException) -> bool:
+    if isinstance(error, ClientError):
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+        # 507 is a full server, and 409 two conditional writes at once.
+        return status in (408, 409, 429, 500, 502, 503, 504)
+    kinds = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
+    return isinstance(error, kinds)
 
 
 class _RangeReader(io.RawIOBase):

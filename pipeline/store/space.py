@@ -1,6 +1,6 @@
 """The feature space: everything that decides what a store's numbers mean."""
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from localizer.grid import SnippetGrid
 from pipeline.errors import ActionmineError
@@ -24,7 +24,8 @@ class FeatureSpace(Record):
     window: PositiveInt = 16
     stride: PositiveInt = 4
     frame_step: PositiveInt = 1
-    dimension: PositiveInt
+    dimension: NonNegativeInt
+    """0 in a store of downloads alone, whose first encoder decides the space."""
 
     @property
     def grid(self) -> SnippetGrid:
@@ -52,10 +53,15 @@ class FeatureSpace(Record):
         ]
 
     def describe(self) -> str:
+        if self == UNDECIDED:
+            return "none yet; the first scrape that encodes chooses the encoder"
         return (
             f"{self.encoder or 'unnamed encoder'}, {self.dimension} dimensions, {self.fps:g} fps, "
             f"window {self.window}, stride {self.stride}, frame step {self.frame_step}"
         )
+
+
+UNDECIDED = FeatureSpace(dimension=0)
 
 
 def _shown(value: object) -> str:

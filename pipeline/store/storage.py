@@ -1,7 +1,9 @@
 """Whole objects by key, in a folder or under an S3 prefix. Every write is atomic."""
 
+import fcntl
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -15,14 +17,20 @@ class Storage(Protocol):
         """The object, or None if there is none."""
 
     def open(self, key: str) -> IO[bytes]:
-        """The object, for reading parts of it."""
+        """The object, for reading parts of it. Raises `FileNotFoundError` if there is none."""
 
     def put(self, key: str, data: bytes) -> None: ...
 
     def create(self, key: str, data: bytes) -> bool:
         """Write only if the key is free, and say whether it was."""
 
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        """Write only if the object is still `old`, and say whether it was."""
+
     def delete(self, key: str) -> None: ...
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes of each of `names`."""
 
     def names(self, folder: str) -> list[str]:
         """The sorted keys below a folder, relative to it."""
@@ -37,6 +45,10 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
     if "://" in location or not location:
         raise ActionmineError(f"A store is a folder or an s3:// prefix, not {location!r}.")
     return LocalStorage(Path(location))
+
+
+def replace_if_unchanged(storage: Storage, key: str, old: bytes | None, new: bytes) -> bool:
+    return storage.create(key, new) if old is None else storage.swap(key, old, new)
 
 
 class LocalStorage:
@@ -65,6 +77,18 @@ class LocalStorage:
         except FileExistsError:
             return False
         return True
+
+    def swap(self, key: str, old: bytes, new: bytes) -> bool:
+        with suppress(FileNotFoundError), (self._root / key).open("r+b") as version:
+            fcntl.flock(version, fcntl.LOCK_EX)
+            # Read by its name: the locked version may have been replaced during the wait.
+            if self.read(key) == old:
+                self.put(key, new)
+                return True
+        return False
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        return {name: (self._root / folder / name).stat().st_size for name in self.names(folder)}
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)

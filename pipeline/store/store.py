@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 import pyarrow as pa
@@ -12,16 +13,25 @@ from pydantic import ValidationError
 
 from pipeline.errors import ActionmineError, first_problem
 from pipeline.records import Record
-from pipeline.store.space import FeatureSpace
-from pipeline.store.storage import Storage, open_storage
+from pipeline.store.space import UNDECIDED, FeatureSpace
+from pipeline.store.storage import Storage, open_storage, replace_if_unchanged
 
 FORMAT_VERSION = 1
 _MANIFEST = "store.json"
 _PARALLEL_READS = 16
+_READS_AHEAD = 256
 
 Location = str | os.PathLike[str]
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
+
+
+class DamagedShard(ActionmineError):
+    """The bytes were read, and are not a shard."""
+
+
+class MissingShard(ActionmineError):
+    pass
 
 
 class _Versioned(Record):
@@ -64,11 +74,14 @@ class Store:
     @classmethod
     def open_for(cls, location: Location, space: FeatureSpace) -> "Store":
         """The store to which features of this space can be added, made if there is none."""
-        if cls.find(location) is None:
-            manifest = _Manifest(format_version=FORMAT_VERSION, space=space)
-            open_storage(location).create(_MANIFEST, _serialize(manifest))
-        store = cls.open(location)
-        store.require_space(space)
+        store, ours = cls.find(location), _Manifest(format_version=FORMAT_VERSION, space=space)
+        if store is None or store.space == UNDECIDED:
+            cls(open_storage(location), space).update_record(
+                _MANIFEST, _Manifest, lambda old: old if old and old.space != UNDECIDED else ours
+            )
+            store = cls.open(location)
+        if space != UNDECIDED:
+            store.require_space(space)
         return store
 
     def require_space(self, space: FeatureSpace) -> None:
@@ -93,16 +106,29 @@ class Store:
     def create_record(self, key: str, record: Record) -> bool:
         return self.storage.create(key, _serialize(record))
 
+    def update_record(self, key: str, kind: type[R], change: Callable[[R | None], R]) -> None:
+        """No other writer's change is lost."""
+        while True:
+            data = self.storage.read(key)
+            old = None if data is None else _parse(kind, data, f"{self.storage.location}/{key}")
+            if replace_if_unchanged(self.storage, key, data, _serialize(change(old))):
+                return
+
     def read_table(self, key: str, columns: Sequence[str]) -> pa.Table:
-        with self.storage.open(key) as file:
-            try:
+        where = f"{self.storage.location}/{key}"
+        try:
+            with self.storage.open(key) as file:
                 parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-                return parquet.read(columns, use_threads=False)
-            except (pa.ArrowException, OSError) as error:
-                raise ActionmineError(
-                    f"The shard {self.storage.location}/{key} is damaged ({error}). "
-                    "Delete it and run again, and its work is redone."
-                ) from error
+                return parquet.read(columns, use_threads=False).select(columns)
+        except FileNotFoundError:
+            message = f"The shard {where} is gone: compacted, or set aside as damaged. Run again."
+            raise MissingShard(message) from None
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+            # Arrow reports bad bytes as an `OSError` too, but one without a number.
+            if isinstance(error, MemoryError) or getattr(error, "errno", None):
+                raise
+            cause = " ".join(str(error).split())
+            raise DamagedShard(f"The shard {where} is damaged ({cause}).") from error
 
     def put_table(self, key: str, table: pa.Table) -> None:
         # Serialized first: streaming to S3 would publish a partial object after an error.
@@ -120,8 +146,11 @@ class Store:
 
 def read_each(read: Callable[[str], T], shards: Iterable[str]) -> Iterator[T]:
     """Many small reads at once, in order: on S3 their cost is latency."""
+    remaining = iter(shards)
     with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-        yield from pool.map(read, shards)
+        # In parts, or the reads would run ahead and hold every shard in memory.
+        while part := list(islice(remaining, _READS_AHEAD)):
+            yield from pool.map(read, part)
 
 
 def _serialize(record: Record) -> bytes:

@@ -1,105 +1,138 @@
-"""Fetching one video from the web with yt-dlp, or from S3."""
+"""Fetching one video from the web with yt-dlp."""
 
-import logging
-import re
-import shutil
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 from yt_dlp import YoutubeDL
-from yt_dlp.utils import DownloadError
+from yt_dlp.networking.exceptions import HTTPError
+from yt_dlp.utils import YoutubeDLError
 
-from pipeline.errors import ActionmineError
-from pipeline.store.storage import open_storage
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.limits import DEFAULT_LIMITS
+from pipeline.video.access import Access
+from pipeline.video.failures import Reason, SiteFailure, VideoFailure
+from pipeline.video.limits import Limits
+from pipeline.video.wholeness import require_whole
+from pipeline.video.wording import failure_for
 
-# In this order: YouTube's throttling can begin with "Video unavailable".
-_WORDING = {
-    Reason.THROTTLED: r"not a bot|try again later|rate-limited|HTTP Error 429|captcha",
-    Reason.SETUP: r"JavaScript runtime|PO Token|cookies are no longer valid|Netscape format"
-    r"|No space left on device",
-    Reason.RESTRICTED: r"in your country|confirm your age|age-restricted|members"
-    r"|HTTP Error 4(01|51)",
-    Reason.LIVE: r"live event|Premieres in",
-    Reason.GONE: r"Private video|is private|removed|terminated|copyright claim|Video unavailable"
-    r"|HTTP Error 4(04|10)",
-    Reason.NOT_A_VIDEO: r"Unsupported URL|No video formats",
-}
-_log = logging.getLogger(__name__)
-_log.addHandler(logging.NullHandler())
+_SLOWEST_BYTES_PER_SECOND = 2000
+_GRACE_SECONDS = 300
 
 
-def classify(message: str) -> Reason:
-    """An unknown message counts as a network fault, so that the video gets another try."""
-    message = re.sub(r"https?://\S+", "", message)
-    matches = (reason for reason, words in _WORDING.items() if re.search(words, message, re.I))
-    return next(matches, Reason.NETWORK)
-
-
-def download(source: str, folder: Path, min_side: int) -> Path:
-    """Fetch into an empty folder the smallest version whose shorter side has `min_side` pixels."""
-    if source.startswith("s3://"):
-        return _download_object(source, folder)
+def download(url: str, folder: Path, min_side: int, limits: Limits, access: Access) -> Path:
+    """Fetch into a folder the smallest version whose shorter side has `min_side` pixels."""
+    watch = _Watch(limits)
+    parameters = _preferences(url, min_side) | access.parameters() | _guarantees(folder, watch)
     try:
-        with YoutubeDL(_options(source, folder, min_side)) as downloader:
-            info = downloader.extract_info(source)
-    except DownloadError as error:
-        message = str(error).removeprefix("ERROR: ")
-        raise VideoFailure(classify(message), message) from error
-    files = list(folder.iterdir())
-    if len(files) != 1:
-        raise VideoFailure(Reason.NOT_A_VIDEO, f"yt-dlp found no video in {info.get('title')!r}.")
-    return files[0]
+        with _Downloader(parameters) as downloader:
+            downloader.extract_info(url)
+    except YoutubeDLError as error:
+        failure = failure_for(str(error).removeprefix("ERROR: ").strip(), watch.warnings)
+        if failure.reason == Reason.GONE and downloader.has_begun:
+            # The video is there; a fragment of it is not.
+            failure.reason = Reason.NETWORK
+        raise failure from error
+    if watch.file is None:
+        raise VideoFailure(Reason.NOT_A_VIDEO, "yt-dlp found no video there.")
+    if downloader.met_undeclared_length:
+        require_whole(watch.file)
+    return watch.file
 
 
-def _options(url: str, folder: Path, min_side: int) -> dict[str, Any]:
+class _Downloader(YoutubeDL):  # type: ignore[misc]
+    has_begun = met_undeclared_length = False
+
+    def dl(self, *arguments: Any, **options: Any) -> Any:
+        self.has_begun = True
+        return super().dl(*arguments, **options)
+
+    def urlopen(self, request: Any) -> Any:
+        try:
+            response = super().urlopen(request)
+        except HTTPError as error:
+            # Raised past yt-dlp, which would drop the header and might ask again at once.
+            seconds = _seconds_in(error.response.headers.get("Retry-After", ""))
+            if error.status == 429 or (error.status == 503 and seconds):
+                raise SiteFailure(Reason.THROTTLED, str(error), seconds) from error
+            raise
+        # yt-dlp takes the end of such a body for the end of the video.
+        self.met_undeclared_length |= self.has_begun and "Content-Length" not in response.headers
+        return response
+
+
+def _seconds_in(retry_after: str) -> float:
+    with suppress(InvalidHeader):
+        return Retry(retry_after_max=2**31).parse_retry_after(retry_after)
+    return 0.0
+
+
+class _Watch:
+    """yt-dlp's logger and hooks. They raise where its filters would skip a video in silence."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.warnings: list[str] = []
+        self.file: Path | None = None
+        self._limits = limits
+
+    def warning(self, message: str) -> None:
+        self.warnings.append(message)
+
+    def debug(self, _: str) -> None:
+        """Dropped, since it quotes signed URLs."""
+
+    info = error = debug
+
+    def check_video(self, info: dict[str, Any], *, incomplete: object = False) -> None:
+        if (info.get("playlist_index") or 1) > 1 or (info.get("playlist_count") or 1) > 1:
+            raise VideoFailure(Reason.NOT_A_VIDEO, "The address leads to several videos.")
+        if info.get("is_live") or info.get("live_status") == "is_upcoming":
+            raise VideoFailure(Reason.LIVE, "It is a live stream.")
+        self._limits.check_duration(info.get("duration"))
+        if not incomplete:
+            self._limits.check_bytes(info.get("filesize"))
+            self._limits.check_resolution(info.get("width"), info.get("height"))
+
+    def check_progress(self, progress: dict[str, Any]) -> None:
+        done, seconds = progress.get("downloaded_bytes") or 0, progress.get("elapsed") or 0
+        self._limits.check_bytes(progress.get("total_bytes") or done)
+        if done < (seconds - _GRACE_SECONDS) * _SLOWEST_BYTES_PER_SECOND:
+            raise VideoFailure(Reason.NETWORK, f"Only {done:,} bytes came in {seconds:.0f} s.")
+
+    def finish(self, path: str) -> None:
+        self.file = Path(path)
+
+
+def _preferences(url: str, min_side: int) -> dict[str, Any]:
     is_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
     return {
         "format": "bestvideo*/best",
-        "format_sort": [f"+res:{min_side}"],
-        "paths": {"home": str(folder)},
-        "outtmpl": "video.%(ext)s",
-        "noplaylist": True,
-        "lazy_playlist": True,
-        "match_filter": _check_before_download,
-        "progress_hooks": [_check_progress],
-        # By default a missing fragment is skipped, which shifts every later time.
-        "skip_unavailable_fragments": False,
-        "fixup": "never",
+        "format_sort": [f"+res:{min_side}", "+hasaud", "+hdr", "fps:30"],
         "retries": 3,
         "fragment_retries": 3,
         "socket_timeout": 30,
         "proxy": "" if is_loopback else None,
-        "logger": _log,
-        "noprogress": True,
-        "color": "no_color",
     }
 
 
-def _check_before_download(info: dict[str, Any], *, incomplete: object = False) -> None:
-    """Raises where a yt-dlp filter would skip the video without a word."""
-    if (info.get("playlist_index") or 1) > 1:
-        raise VideoFailure(Reason.NOT_A_VIDEO, "The address leads to several videos.")
-    if info.get("is_live") or info.get("live_status") == "is_upcoming":
-        raise VideoFailure(Reason.LIVE, "It is a live stream.")
-    DEFAULT_LIMITS.check_duration(info.get("duration"))
-    DEFAULT_LIMITS.check_bytes(info.get("filesize"))
-
-
-def _check_progress(progress: dict[str, Any]) -> None:
-    DEFAULT_LIMITS.check_bytes(progress.get("total_bytes") or progress.get("downloaded_bytes"))
-
-
-def _download_object(url: str, folder: Path) -> Path:
-    prefix, _, name = url.rpartition("/")
-    path = folder / "video"
-    try:
-        with open_storage(prefix).open(name) as stored, path.open("wb") as file:
-            DEFAULT_LIMITS.check_bytes(stored.seek(0, 2))
-            stored.seek(0)
-            shutil.copyfileobj(stored, file, 32 * 2**20)
-    except ActionmineError as error:
-        raise VideoFailure(Reason.NETWORK, str(error)) from error
-    return path
+def _guarantees(folder: Path, watch: _Watch) -> dict[str, Any]:
+    return {
+        "paths": {"home": str(folder)},
+        "outtmpl": "video.%(ext)s",
+        "noplaylist": True,
+        "lazy_playlist": True,
+        "match_filter": watch.check_video,
+        "progress_hooks": [watch.check_progress],
+        "post_hooks": [watch.finish],
+        "logger": watch,
+        # By default a missing fragment is skipped, which shifts every later time.
+        "skip_unavailable_fragments": False,
+        # Otherwise yt-dlp hands some playlists to FFmpeg, which opens whatever they name.
+        "ffmpeg_location": f"{os.devnull}/none",
+        "hls_prefer_native": True,
+        "fixup": "never",
+        "noprogress": True,
+        "color": "no_color",
+    }

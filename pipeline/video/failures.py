@@ -1,5 +1,6 @@
 """Why a video can fail, and which failures are worth another try."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 MAX_ATTEMPTS = 3
@@ -17,14 +18,20 @@ class Reason(StrEnum):
     NOT_A_VIDEO = "not_a_video"
     CORRUPT = "corrupt"
     CRASHED = "crashed"
+    REMOVED = "removed"
+    """By the user."""
 
 
-_NOT_THE_VIDEOS_FAULT = {Reason.THROTTLED, Reason.SETUP}
+# These say less about the video than about the day, so they get more tries and use up no others.
+_MAX_ATTEMPTS_IF_NOT_ITS_FAULT = 20
+_NOT_ITS_FAULT = {Reason.THROTTLED, Reason.SETUP}
 _PASSING = {Reason.NETWORK, Reason.CRASHED, Reason.LIVE}
 
 
-def worth_retrying(reason: str, attempts: int) -> bool:
-    return reason in _NOT_THE_VIDEOS_FAULT or (reason in _PASSING and attempts < MAX_ATTEMPTS)
+def worth_retrying(latest: str, failures: Sequence[str]) -> bool:
+    if latest in _NOT_ITS_FAULT:
+        return failures.count(latest) < _MAX_ATTEMPTS_IF_NOT_ITS_FAULT
+    return latest in _PASSING and sum(reason in _PASSING for reason in failures) < MAX_ATTEMPTS
 
 
 class VideoFailure(Exception):
@@ -33,6 +40,14 @@ class VideoFailure(Exception):
     def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class SiteFailure(VideoFailure):
+    """The site throttles or is down, so other videos would fare no better now."""
+
+    def __init__(self, reason: Reason, message: str, retry_after_seconds: float = 0.0) -> None:
+        super().__init__(reason, message)
+        self.retry_after_seconds = retry_after_seconds
 
 
 def describe_failure(error: Exception) -> tuple[str, str]:

@@ -27,3 +27,17 @@ def test_any_url_gives_an_id_that_is_safe_as_a_file_name(path):
     if video := web_video(f"http://127.0.0.1/{path}"):
         assert "/" not in video.id
         assert 0 < len(video.id) < 100
+
+
+def test_a_url_that_is_signed_again_is_the_same_video():
+    signed = "http://127.0.0.1/x.mp4?part={}&X-Amz-Date={}&X-Amz-Signature={}"
+    urls = [signed.format(1, 1, "a"), signed.format(1, 2, "b"), signed.format(2, 2, "b")]
+    assert [video.source for video in resolve_sources(urls)] == [urls[0], urls[2]]
+    assert len(resolve_sources([f"http://127.0.0.1/get?token={token}" for token in "ab"])) == 2
+
+
+def test_an_error_quotes_no_secret(write):
+    rows = "id,url\na,http://me:secret@127.0.0.1/a?key=secret\na,http://127.0.0.1/b#key=secret\n"
+    with pytest.raises(ActionmineError, match="1/a and http://127") as error:
+        resolve_sources([write("list.csv", rows)])
+    assert "secret" not in str(error.value)

@@ -1,27 +1,14 @@
-"""The stages on one embedded Ray, which these tests share."""
-
-import os
-import signal
-import threading
-from contextlib import suppress
+"""Training and labeling on one embedded Ray, which these tests share."""
 
 import numpy as np
-import psutil
 import pytest
 import torch
 
 import actionmine
-from actionmine import ActionmineError
-from pipeline.demo.server import serving
 from pipeline.operations.session import open_session, session
-from pipeline.scraping.encoding import VideoEncoder
-from pipeline.scraping.fetching import Fetched
 from pipeline.stages.resources import plan_training
-from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
-from pipeline.store.store import Store
-from tests.samples import add_shard, encoded, make_clip, stage1_job, synthetic_store
-from tests.tiny_encoders import save_tiny_clip
+from tests.samples import add_shard, encoded, stage1_job, synthetic_store
 
 pytestmark = pytest.mark.ray
 
@@ -30,63 +17,6 @@ pytestmark = pytest.mark.ray
 def shared_ray():
     with open_session(verbose=True):
         yield
-
-
-@pytest.fixture(scope="module")
-def encoder(tmp_path_factory):
-    return save_tiny_clip(tmp_path_factory.mktemp("clip"))
-
-
-def test_every_video_gets_a_row_and_a_second_run_does_what_is_missing(tmp_path, write, encoder):
-    clips = [make_clip(tmp_path / f"{seconds}.mp4", seconds) for seconds in (1, 2, 3)]
-    write("broken.mp4", "not a video")
-    location = tmp_path / "store"
-    with serving(tmp_path) as url:
-        rows = f"id,url\nweb,{url}/2.mp4\nlate,{url}/late.mp4\nbroken,{url}/broken.mp4\n"
-        sources = [clips[0], write("list.csv", rows)]
-        first = actionmine.scrape(sources, store=location, encoder=encoder, precision="float32")
-        assert (first.encoded, first.frames, first.failed) == (2, 90, {"gone": 1, "corrupt": 1})
-        again = actionmine.scrape(sources, store=location)
-        assert (again.encoded, again.already_stored, again.failed_before) == (0, 2, 2)
-        clips[2].rename(tmp_path / "late.mp4")
-        retried = actionmine.scrape(sources, store=location, retry=["gone"])
-        assert (retried.encoded, retried.failed) == (1, {})
-    assert actionmine.status(store=location).videos == {"ok": 3, "corrupt": 1}
-
-    store = Store.open(location)
-    (stored,) = Ledger.read(store).stream_features(store, ["web"])
-    direct = VideoEncoder(store.space, "float32").encode(Fetched("web", str(clips[1])))
-    np.testing.assert_allclose(stored.features, direct.features, atol=2e-3)
-    with pytest.raises(ActionmineError, match="holds another feature space: encoder"):
-        actionmine.scrape(sources, store=location, encoder=save_tiny_clip(tmp_path / "other", 1))
-
-
-def test_a_scrape_without_a_success_fails(tmp_path, write, encoder):
-    options = {"store": tmp_path / "store", "encoder": encoder}
-    for message in ("1 corrupt. broken failed", r"all failed before \(1 corrupt\)"):
-        with pytest.raises(ActionmineError, match=f"No video succeeded: {message}"):
-            actionmine.scrape(write("broken.mp4", "not a video"), **options)
-
-
-def test_a_killed_encoder_loses_no_video(tmp_path, encoder):
-    clips = [make_clip(tmp_path / f"{number}.mp4", 20) for number in range(4)]
-    killed, done = [], threading.Event()
-
-    def kill_the_first_encoder_at_work():
-        while not killed and not done.wait(0.01):
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    if not killed and process.name() == "ffmpeg":
-                        killed.append(process.ppid())
-                        os.kill(killed[0], signal.SIGKILL)
-
-    threading.Thread(target=kill_the_first_encoder_at_work).start()
-    try:
-        result = actionmine.scrape(clips, store=tmp_path / "store", encoder=encoder, workers=1)
-    finally:
-        done.set()
-    assert killed
-    assert (result.encoded, result.frames, result.failed) == (4, 2400, {})
 
 
 def test_two_workers_with_unequal_shards_end_with_the_same_weights(tmp_path):

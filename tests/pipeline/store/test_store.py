@@ -1,29 +1,28 @@
 import json
 import pickle
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from pipeline.errors import ActionmineError
 from pipeline.store import models
-from pipeline.store.features import Attempt, ShardWriter, list_shards, shard_key
+from pipeline.store.features import Attempt, list_shards
 from pipeline.store.ledger import Ledger
+from pipeline.store.names import file_name_for
+from pipeline.store.removals import change_removed
+from pipeline.store.space import UNDECIDED
 from pipeline.store.store import Store
-from tests.samples import SPACE, add_random_model, add_shard, encoded, synthetic_video
+from pipeline.store.writer import ShardWriter
+from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video
 
 FEATURES = synthetic_video(0)[0]
-
-
-@pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
-    root = request.getfixturevalue("bucket") if request.param == "s3" else tmp_path
-    return Store.open_for(f"{root}/my store", SPACE)
-
-
-def failed(video, reason):
-    return Attempt(video, "", reason=reason, message="why")
 
 
 def test_features_come_back_exactly_in_another_process_too(store):
@@ -40,7 +39,7 @@ def test_each_video_counts_once(store):
     add_shard(store, failed("a", "gone"))
     ledger = Ledger.read(store)
     assert ledger.counts() == {"ok": 2, "gone": 1}
-    assert ledger.failed["b"].attempts == 2
+    assert ledger.unfinished["b"].failures == ("network", "gone")
     assert [len(video.features) for video in ledger.stream_features(store, "c")] == [len(FEATURES)]
 
 
@@ -62,14 +61,6 @@ def test_a_later_format_is_refused(store):
     store.storage.put("store.json", json.dumps({"format_version": 2}).encode())
     with pytest.raises(ActionmineError, match="format version 2"):
         Store.open(store.storage.location)
-
-
-def test_a_damaged_shard_is_named(store):
-    add_shard(store, encoded("a", FEATURES))
-    (shard,) = list_shards(store)
-    store.storage.put(shard_key(shard), store.storage.read(shard_key(shard))[:-9])
-    with pytest.raises(ActionmineError, match=f"{shard}.parquet is damaged"):
-        Ledger.read(store)
 
 
 def test_models_are_never_overwritten_and_their_weights_are_checked(store):
@@ -104,3 +95,60 @@ def test_pandas_reads_the_shards(tmp_path):
 def test_a_missing_bucket_is_a_message(minio):
     with pytest.raises(ActionmineError, match=r"Cannot use s3://absent.*NoSuchBucket"):
         Store.find("s3://absent/store")
+
+
+def test_a_swap_needs_the_old_content(store):
+    assert not store.storage.swap("key", b"", b"first")
+    store.storage.put("key", b"first")
+    assert not store.storage.swap("key", b"other", b"second")
+    assert store.storage.swap("key", b"first", b"second")
+    assert store.storage.read("key") == b"second"
+
+
+def test_removals_at_the_same_time_all_count(store):
+    ids = [str(number) for number in range(16)]
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda video: change_removed(store, add=[video]), ids))
+    assert Ledger.read(store).removed == set(ids)
+
+
+def test_the_first_encoder_decides_the_space_of_a_store_of_downloads(tmp_path):
+    add_shard(Store.open_for(tmp_path, UNDECIDED), Attempt("a", "", kept="videos/a.mp4"))
+    add_shard(Store.open_for(tmp_path, SPACE), encoded("a", FEATURES))
+    assert Store.open_for(tmp_path, UNDECIDED).space == SPACE
+    table = pq.read_table(tmp_path / "features").to_pandas()
+    assert table["status"].tolist() == ["downloaded", "ok"]
+    np.testing.assert_equal(np.stack(table["features"][1]), FEATURES)
+
+
+def test_the_ledger_reads_only_a_shards_end(bucket, monkeypatch):
+    store = Store.open_for(bucket, SPACE)
+    add_shard(store, *(encoded(str(video), np.zeros((900, 8))) for video in range(100)))
+    spans, read_range = [], store.storage.read_range
+    monkeypatch.setattr(
+        store.storage, "read_range", lambda key, span: spans.append(span) or read_range(key, span)
+    )
+    assert len(Ledger.read(store).stored) == 100
+    assert spans == ["-65536"]
+
+
+def test_a_write_waits_until_the_server_is_back(minio, bucket):
+    store = Store.open_for(bucket, SPACE)
+    minio.kill()
+    with pytest.raises(ActionmineError, match="Could not connect"):
+        Store.open(bucket)
+    restart = threading.Timer(4, minio.start)
+    restart.start()
+    add_shard(pickle.loads(pickle.dumps(store)), encoded("a", FEATURES))
+    restart.join()
+    assert list(Ledger.read(store).stored) == ["a"]
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+@example("..", "../x")
+@example("a/b", "a%2Fb")
+def test_each_id_has_its_own_visible_file_name(video, other):
+    name = file_name_for(video)
+    assert Path("/store", name).resolve().parent == Path("/store")
+    assert not name.startswith(".")
+    assert (name == file_name_for(other)) == (video == other)

@@ -1,0 +1,116 @@
+"""Merging small shards and dropping dead rows, in steps of which any can be the last.
+
+The put of a merged feature shard is the commit, since it names the shards that it supersedes. Its
+labels are in place before that, and the old files go afterwards.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import pyarrow as pa
+
+from pipeline.store import features, labels
+from pipeline.store.features import OK, shard_key
+from pipeline.store.leases import Lease
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+from pipeline.store.writer import SHARD_BYTES
+
+
+class Compaction:
+    def __init__(
+        self, store: Store, ledger: Ledger, leases: Sequence[Lease], max_bytes: int = SHARD_BYTES
+    ) -> None:
+        self._store, self._ledger, self._leases = store, ledger, leases
+        self._labeled = labels.labeled_shards_by_folder(store)
+        names = labels.list_label_sets(store)
+        self._label_sets = [labels.require_label_set(store, name) for name in names]
+        self.groups = self._plan(max_bytes)
+        """Each becomes one shard."""
+
+    def run(self, set_progress: Callable[[int], None] = lambda _: None) -> None:
+        live = set(self._ledger.shards)
+        # First, so that no shard is ever superseded by one that is itself gone.
+        self._delete_shards(sorted(self._ledger.superseded))
+        merged = {features.new_shard_name(like=group[0]): group for group in self.groups}
+        self._announce(merged)
+        for done, (name, group) in enumerate(merged.items(), 1):
+            if self._merge(group, name):
+                live.add(name)
+            self._delete_shards(group)
+            live.difference_update(group)
+            set_progress(done)
+        self._drop_labels_outside(live)
+
+    def _plan(self, max_bytes: int) -> list[list[str]]:
+        sizes = features.shard_sizes(self._store)
+        dead = self._ledger.with_dead_rows
+        users = [*self._labeled.values(), *(set(found.shards) for found in self._label_sets)]
+        # Only shards that the same models have labeled, so that each label shard stays whole.
+        alike: dict[tuple[bool, ...], list[list[str]]] = defaultdict(lambda: [[]])
+        for shard in self._ledger.shards:
+            if shard in dead or sizes[shard] < max_bytes / 2:
+                groups = alike[tuple(shard in shards for shards in users)]
+                if sum(sizes[other] for other in groups[-1]) + sizes[shard] > max_bytes:
+                    groups.append([])
+                groups[-1].append(shard)
+        planned = (group for groups in alike.values() for group in groups)
+        return [group for group in planned if len(group) > 1 or dead.intersection(group)]
+
+    def _announce(self, merged: dict[str, list[str]]) -> None:
+        """A label set lists old and new shards alike; readers take those that exist."""
+        for index, label_set in enumerate(self._label_sets):
+            listed = set(label_set.shards)
+            if coming := {name for name, group in merged.items() if group[0] in listed}:
+                label_set = label_set.model_copy(update={"shards": sorted(listed | coming)})
+                labels.put_label_set(self._store, label_set)
+                self._label_sets[index] = label_set
+
+    def _merge(self, group: list[str], name: str) -> bool:
+        """Says whether any row was left."""
+        rows = pa.concat_tables(map(self._live_rows, group))
+        if not len(rows):
+            return False
+        for folder, shards in self._labeled.items():
+            if group[0] in shards:
+                videos = labels.stream_labels(self._store, self._ledger, folder, group, 0)
+                labels.write_labels(self._store, folder, name, dict(videos))
+        self._renew()
+        self._store.put_table(shard_key(name), features.superseding(rows, group))
+        return True
+
+    def _live_rows(self, shard: str) -> pa.Table:
+        table = features.read_shard(self._store, shard)
+        stored, removed = self._ledger.stored, self._ledger.removed
+        live, seen = [], set()
+        for row in table.select(["id", "status", "kept"]).to_pylist():
+            video = row["id"]
+            if video in removed:
+                live.append(False)
+                if row["kept"]:
+                    self._store.storage.delete(row["kept"])
+            elif row["status"] == OK:
+                live.append(stored[video].shard == shard and video not in seen)
+                seen.add(video)
+            else:
+                live.append(True)
+        return table.filter(pa.array(live, pa.bool_()))
+
+    def _delete_shards(self, shards: list[str]) -> None:
+        self._renew()
+        for shard in shards:
+            self._store.storage.delete(shard_key(shard))
+
+    def _drop_labels_outside(self, live: set[str]) -> None:
+        self._renew()
+        for label_set in self._label_sets:
+            if not live.issuperset(label_set.shards):
+                shards = sorted(live.intersection(label_set.shards))
+                labels.put_label_set(self._store, label_set.model_copy(update={"shards": shards}))
+        for folder, labeled in self._labeled.items():
+            for shard in sorted(labeled - live):
+                self._store.storage.delete(labels.label_key(folder, shard))
+
+    def _renew(self) -> None:
+        for lease in self._leases:
+            lease.renew()

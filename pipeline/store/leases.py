@@ -1,0 +1,140 @@
+"""Leases: one writer at a time for the feature shards, and one for the models and labels."""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import psutil
+from pydantic import Field, ValidationError
+
+from pipeline.errors import ActionmineError
+from pipeline.records import Record, now
+from pipeline.store.storage import Storage, replace_if_unchanged
+
+LeaseName = Literal["scrape", "models"]
+EXPIRY_SECONDS = 60.0
+_RENEWALS_PER_EXPIRY = 12
+
+
+class _Holder(Record):
+    token: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    host: str
+    process_table: str
+    """Equal where process numbers mean the same; a container has its own."""
+    pid: int
+    started: float
+    """The process's, since a dead one's number is given out again."""
+    renewed_at: datetime = Field(default_factory=now)
+
+    def is_alive_here(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self.pid)
+            # A step of the system's clock shifts the reported start.
+            is_same = abs(process.create_time() - self.started) < 2
+            return is_same and process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+
+class Lease:
+    def __init__(self, storage: Storage, name: LeaseName) -> None:
+        self._storage, self._name, self._key = storage, name, f"leases/{name}.json"
+        self._holder = _this_process()
+        self._written = b""
+        self._lock = threading.Lock()
+
+    def acquire(self, say: Callable[[str], None]) -> None:
+        while True:
+            found = self._storage.read(self._key)
+            if found is not None:
+                self._require_dead(found, say)
+            self._written = self._stamped()
+            if replace_if_unchanged(self._storage, self._key, found, self._written):
+                return
+
+    def renew(self) -> None:
+        """Also called before each commit, since a process can be paused past its lease."""
+        with self._lock:
+            ours = self._stamped()
+            if not self._storage.swap(self._key, self._written, ours):
+                raise ActionmineError(
+                    f"Another run has taken over the {self._name} lease of "
+                    f"{self._storage.location}, so this one stops."
+                )
+            self._written = ours
+
+    def release(self) -> None:
+        self.renew()
+        self._storage.delete(self._key)
+
+    def _stamped(self) -> bytes:
+        return self._holder.model_copy(update={"renewed_at": now()}).model_dump_json().encode()
+
+    def _require_dead(self, found: bytes, say: Callable[[str], None]) -> None:
+        try:
+            other = _Holder.model_validate_json(found)
+        except ValidationError:
+            return
+        who = f"process {other.pid} on {other.host}"
+        if other.process_table == self._holder.process_table:
+            is_alive = other.is_alive_here()
+        else:
+            left = min(EXPIRY_SECONDS, EXPIRY_SECONDS - (now() - other.renewed_at).total_seconds())
+            if left > 0:
+                say(f"Waiting up to {left:.0f} s to see whether {who} still runs.")
+            is_alive = self._is_renewed_within(left, found)
+        if is_alive:
+            work = "adding videos to" if self._name == "scrape" else "training or labeling in"
+            raise ActionmineError(
+                f"Another run is {work} {self._storage.location}: {who} holds the {self._name} "
+                "lease. Wait for it to end, or stop it."
+            )
+
+    def _is_renewed_within(self, seconds: float, found: bytes) -> bool:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            time.sleep(EXPIRY_SECONDS / 60)
+            if (current := self._storage.read(self._key)) != found:
+                return current is not None
+        return False
+
+
+@contextmanager
+def holding(storage: Storage, name: LeaseName, say: Callable[[str], None]) -> Iterator[Lease]:
+    lease, done = Lease(storage, name), threading.Event()
+    lease.acquire(say)
+
+    def keep_alive() -> None:
+        while not done.wait(EXPIRY_SECONDS / _RENEWALS_PER_EXPIRY):
+            # The next commit reports a lease that is lost.
+            with suppress(ActionmineError, OSError):
+                lease.renew()
+
+    def release() -> None:
+        with suppress(ActionmineError, OSError):
+            lease.release()
+
+    threading.Thread(target=keep_alive, daemon=True).start()
+    try:
+        yield lease
+    finally:
+        done.set()
+        # On a thread, so that a store that is away does not hold up the exit.
+        releasing = threading.Thread(target=release, daemon=True)
+        releasing.start()
+        releasing.join(EXPIRY_SECONDS / 6)
+
+
+def _this_process() -> _Holder:
+    host = table = socket.gethostname()
+    if psutil.LINUX:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        table = f"{boot}/{Path('/proc/self/ns/pid').stat().st_ino}"
+    started = psutil.Process().create_time()
+    return _Holder(host=host, process_table=table, pid=os.getpid(), started=started)

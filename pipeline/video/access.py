@@ -1,0 +1,105 @@
+"""The user's settings for yt-dlp: cookies, a proxy, and its own options."""
+
+import functools
+import io
+import optparse
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from pipeline.errors import ActionmineError
+from pipeline.textfiles import read_text
+
+_COOKIE_HEADER = "# Netscape HTTP Cookie File\n"
+_COOKIE = re.compile(r"\S+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")
+_PROXY = re.compile(r"(?:(?:https?|socks4a?|socks5h?)://)?(?:[^/]*@)?[\w.:\[\]-]+/?")
+# They would shift times, skip videos without a reason, or open files and run programs.
+_REFUSED_OPTIONS = {
+    *("cookiefile", "download_archive", "download_ranges", "enable_file_urls", "ignoreerrors"),
+    *("external_downloader", "ffmpeg_location", "match_filter", "max_filesize", "min_filesize"),
+    *("outtmpl", "paths", "postprocessors", "simulate", "skip_download", "test"),
+}
+_SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    cookies: str | None = None
+    """The file's text: workers may not see the file, and yt-dlp would rewrite it."""
+    proxy: str | None = None
+    options: str = ""
+
+    @classmethod
+    def checked(cls, cookies: Path | None, proxy: str | None, options: str | None) -> "Access":
+        if proxy and not _PROXY.fullmatch(proxy):
+            raise ActionmineError("--proxy takes a URL such as http://HOST:PORT or socks5://HOST.")
+        _parse_options(options or "")
+        return cls(_read_cookies(cookies) if cookies else None, proxy, options or "")
+
+    def parameters(self) -> dict[str, Any]:
+        parameters = dict(_parse_options(self.options))
+        if self.cookies:
+            parameters["cookiefile"] = io.StringIO(_COOKIE_HEADER + self.cookies)
+        if self.proxy:
+            parameters["proxy"] = self.proxy
+        return parameters
+
+    def scrub(self, message: str, url: str) -> str:
+        """yt-dlp quotes parts of a URL on their own, and a site can echo whatever it is sent."""
+        given = self.parameters()
+        secrets = [line.rpartition("\t")[2] for line in (self.cookies or "").splitlines()]
+        secrets += [value for name, value in given.items() if "password" in name]
+        secrets += (given.get("http_headers") or {}).values()
+        secrets += re.findall(r":([^/:]*)@", f"{given.get('proxy')} //{urlsplit(url).netloc}")
+        secrets += re.findall(r"(?:^|&)(?!v=|id=)[^&=]*=([^&]*)", urlsplit(url).query)
+        spellings = {form for secret in secrets for form in (secret, unquote(secret))}
+        for secret in sorted(spellings, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                message = message.replace(secret, "...")
+        return re.sub(r"[?&](?!v=|id=)[\w.-]+=[^\s&:]*", "", message)
+
+
+def _read_cookies(path: Path) -> str:
+    cookies = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        line = line.removeprefix("#HttpOnly_")
+        if line.strip() and not line.startswith("#"):
+            # Checked here, since yt-dlp would print the line.
+            if not (found := _COOKIE.fullmatch(line)):
+                raise ActionmineError(
+                    f"{path}, line {number} is not a cookie in Netscape's format, which has seven "
+                    "fields between tabs. Export cookies.txt from the browser, not JSON."
+                )
+            # Python's reader insists that the domain's dot and the flag agree.
+            domain, _, rest = line.partition("\t")
+            cookies.append(f"{'.' * (found[1] == 'TRUE')}{domain.lstrip('.')}\t{rest}\n")
+    if not cookies:
+        raise ActionmineError(f"{path} holds no cookies.")
+    return "".join(cookies)
+
+
+@functools.cache
+def _parse_options(options: str) -> dict[str, Any]:
+    """The parameters that these words of yt-dlp's command line change."""
+    if not options:
+        return {}
+    from yt_dlp import parse_options
+
+    try:
+        parsed, usual = parse_options(shlex.split(options)), parse_options([]).ydl_opts
+    except (optparse.OptParseError, ValueError) as error:
+        fault = str(error).strip().rpartition("error: ")[2]
+        raise ActionmineError(f"--yt-dlp-options: {fault}") from None
+    if parsed.urls:
+        raise ActionmineError("--yt-dlp-options holds a word that belongs to no option.")
+    changed = {name: value for name, value in parsed.ydl_opts.items() if value != usual[name]}
+    if refused := sorted(_REFUSED_OPTIONS.intersection(changed)):
+        hint = " Use --cookies." if "cookiefile" in refused else ""
+        raise ActionmineError(
+            f"--yt-dlp-options cannot set {', '.join(refused)}: actionmine decides which file is "
+            f"fetched whole, and where it goes.{hint}"
+        )
+    return changed

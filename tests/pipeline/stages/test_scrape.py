@@ -1,0 +1,165 @@
+"""Scrapes on one embedded Ray, which these tests share."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+
+import actionmine
+from actionmine import ActionmineError
+from pipeline.demo.server import serving
+from pipeline.encoders.description import describe_encoder
+from pipeline.operations.session import open_session
+from pipeline.scraping.encoding import VideoEncoder
+from pipeline.scraping.fetching import Fetched
+from pipeline.store.features import list_shards, shard_key
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+from tests.samples import make_clip
+from tests.sites import Reply, video_site
+from tests.tiny_encoders import save_tiny_clip
+
+pytestmark = pytest.mark.ray
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_ray():
+    with open_session(verbose=True):
+        yield
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return save_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+def test_every_video_gets_a_row_and_a_second_run_does_what_is_missing(tmp_path, write, encoder):
+    clips = [make_clip(tmp_path / f"{seconds}.mp4", seconds) for seconds in (1, 2, 3)]
+    write("broken.mp4", "not a video")
+    location = tmp_path / "store"
+    with serving(tmp_path) as url:
+        rows = f"id,url\nweb,{url}/2.mp4\nlate,{url}/late.mp4\nbroken,{url}/broken.mp4\n"
+        sources = [clips[0], write("list.csv", rows)]
+        first = actionmine.scrape(sources, store=location, encoder=encoder, precision="float32")
+        assert (first.encoded, first.frames, first.failed) == (2, 90, {"gone": 1, "corrupt": 1})
+        again = actionmine.scrape(sources, store=location)
+        assert (again.encoded, again.already_stored, again.failed_before) == (0, 2, 2)
+        clips[2].rename(tmp_path / "late.mp4")
+        retried = actionmine.scrape(sources, store=location, retry=["gone"])
+        assert (retried.encoded, retried.failed) == (1, {})
+    assert actionmine.status(store=location).videos == {"ok": 3, "corrupt": 1}
+
+    store = Store.open(location)
+    (stored,) = Ledger.read(store).stream_features(store, ["web"])
+    direct = VideoEncoder(store.space, "float32").encode(Fetched("web", str(clips[1])))
+    np.testing.assert_allclose(stored.features, direct.features, atol=2e-3)
+    with pytest.raises(ActionmineError, match="holds another feature space: encoder"):
+        actionmine.scrape(sources, store=location, encoder=save_tiny_clip(tmp_path / "other", 1))
+
+
+def test_a_scrape_without_a_success_fails(tmp_path, write, encoder):
+    options = {"store": tmp_path / "store", "encoder": encoder}
+    for message in ("1 corrupt. broken failed", r"all failed before \(1 corrupt\)"):
+        with pytest.raises(ActionmineError, match=f"No video succeeded: {message}"):
+            actionmine.scrape(write("broken.mp4", "not a video"), **options)
+
+
+def test_a_video_that_always_kills_its_worker_costs_one_row(tmp_path, encoder):
+    names = ["a", "poison", "b", "c"]
+    clips = [make_clip(tmp_path / f"{name}.mp4", 20) for name in names]
+    killed, done = set(), threading.Event()
+
+    def kill_whoever_opens_it():
+        while not done.wait(0.02):
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if process.name()[:2] == "ff" and "/poison" in " ".join(process.cmdline()):
+                        killed.add(process.ppid())
+                        os.kill(process.ppid(), signal.SIGKILL)
+
+    threading.Thread(target=kill_whoever_opens_it).start()
+    try:
+        result = actionmine.scrape(clips, store=tmp_path / "store", encoder=encoder, workers=1)
+    finally:
+        done.set()
+    assert (result.encoded, result.frames, result.failed) == (3, 1800, {"crashed": 1})
+    assert len(killed) == 4
+
+
+def copies_of_a_clip(site, count):
+    make_clip(site.folder / "a.mp4", 1, "-y")
+    return [f"{site.url}/{number}/a.mp4" for number in range(count)]
+
+
+def test_throttling_pauses_every_downloader_and_costs_no_video(site, tmp_path):
+    def refuse_one_and_hold_the_others(request):
+        if request is site.requests[0]:
+            return Reply(429, {"Retry-After": "12"})
+        # So that no download ends before the refusal has reached the pacer.
+        time.sleep(max(0, site.requests[0].seconds + 4 - request.seconds))
+        return None
+
+    site.rule = refuse_one_and_hold_the_others
+    urls = copies_of_a_clip(site, 30)
+    # More downloads than one process takes.
+    result = actionmine.scrape(urls, store=tmp_path / "store", download_only=True, downloads=18)
+    assert (result.downloaded, result.failed) == (30, {})
+    starts = {request.target: request.seconds for request in reversed(site.requests)}
+    refused, *_, again = (r for r in site.requests if r.target == site.requests[0].target)
+    assert sum(seconds < refused.seconds + 12 for seconds in starts.values()) <= 18
+    assert again.seconds >= refused.seconds + 12
+
+
+def test_lasting_throttling_stops_that_site_and_marks_no_remaining_id(site, tmp_path):
+    site.rule = lambda _: Reply(429)
+    with video_site(tmp_path) as other:
+        urls = copies_of_a_clip(site, 50) + copies_of_a_clip(other, 2)
+        options = {"store": tmp_path / "store", "download_only": True, "downloads": 2}
+        with pytest.raises(
+            ActionmineError, match=r"keeps throttling: .*429.*\n.*--cookies"
+        ) as stop:
+            actionmine.scrape(urls, patience=3, **options)
+    counts = actionmine.status(store=tmp_path / "store").videos
+    assert counts == {"ok": 0, "downloaded": 2, "throttled": counts["throttled"]}
+    assert counts["throttled"] <= 3
+    assert f"{50 - counts['throttled']} videos remain" in str(stop.value)
+    site.rule = lambda _: None
+    assert actionmine.scrape(urls, **options).downloaded == 50
+
+
+def test_a_worker_without_the_weights_stops_the_run(tmp_path):
+    clips = [make_clip(tmp_path / f"{number}.mp4", 1) for number in range(9)]
+    name = save_tiny_clip(tmp_path / "clip")
+    Store.open_for(tmp_path / "store", describe_encoder(name, 1))
+    shutil.rmtree(tmp_path / "clip")
+    with pytest.raises(ActionmineError, match=r"(?s)weights are missing.*6 videos remain"):
+        actionmine.scrape(clips, store=tmp_path / "store")
+    assert actionmine.status(store=tmp_path / "store").videos == {"ok": 0, "setup": 3}
+
+
+def test_kept_videos_need_no_second_download(bucket, site, tmp_path, encoder):
+    urls = copies_of_a_clip(site, 3)
+    first, second = f"{bucket}/first", f"{bucket}/second"
+    assert actionmine.scrape(urls, store=first, download_only=True).downloaded == 3
+    site.requests.clear()
+    assert actionmine.scrape(urls, store=first, download_only=True).already_stored == 3
+    assert actionmine.scrape(urls, store=first, encoder=encoder).encoded == 3
+    other = save_tiny_clip(tmp_path / "other", seed=1)
+    assert actionmine.scrape(first, store=second, encoder=other).encoded == 3
+    assert site.requests == []
+    store = Store.open(second)
+    assert Ledger.read(store).stored.keys() == Ledger.read(Store.open(first)).stored.keys()
+
+    actionmine.remove(urls[0], store=second)
+    assert actionmine.scrape(urls, store=second).removed == 1
+    assert actionmine.scrape(urls, store=second, retry="removed").already_stored == 3
+    (shard,) = list_shards(store)
+    store.storage.put(shard_key(shard), b"damaged")
+    assert actionmine.scrape(urls, store=second).encoded == 3
+    assert store.storage.names("damaged") == [f"{shard}.parquet"]
