@@ -1,71 +1,98 @@
-"""FFmpeg or ffprobe as a child process: with a deadline, and without files of its own."""
+"""FFmpeg or ffprobe as a child process with a deadline.
+
+All that it says comes through pipes, so a full disk cannot swallow a complaint.
+"""
 
 import os
+import re
 import select
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import IO
 
 from pipeline.video.failures import Reason, VideoFailure
 
 STALL_SECONDS = 120.0
-_LOG_BYTES = 2**16
 _READ_BYTES = 2**16
-_MACHINE_FAULTS = (
-    b"Cannot allocate memory",
-    b"Resource temporarily unavailable",
-    b"Too many open files",
-    b"Permission denied",
-    b"error while loading shared libraries",
+_LOG_END_BYTES = 2**15
+_OUT_OF_RESOURCES = re.compile(
+    rb"Cannot allocate memory|Out of memory|Resource temporarily unavailable|Too many open files"
 )
+_CANNOT_START, _INTERRUPTED = 127, 255
 
 
 class Child:
-    def __init__(self, process: subprocess.Popen[bytes], name: str) -> None:
-        assert process.stdout and process.stderr  # noqa: PT018
+    def __init__(self, name: str, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdout is not None
+        assert process.stderr is not None
         self.log = b""
-        """The end of its standard error, so far."""
-        self._process, self._name = process, name
-        self._output, self._errors = process.stdout.fileno(), process.stderr.fileno()
-        self._pipes = select.poll()
-        self._pipes.register(self._output, select.POLLIN)
-        self._pipes.register(self._errors, select.POLLIN)
-        self._open = {self._output, self._errors}
+        """Its standard error so far, without the middle of a long one."""
+        self._name, self._process = name, process
+        self._output = process.stdout.fileno()
+        self._waiting = select.poll()
+        self._waiting.register(self._output, select.POLLIN)
+        self._listeners: dict[int, Callable[[bytes], None]] = {}
+        self._ended = False
+        self.listen(process.stderr, self._add_to_log)
 
     @property
     def complaint(self) -> str:
-        return " ".join(self.log.decode(errors="replace").splitlines()[-2:])
+        lines = self.log.decode(errors="replace").splitlines()
+        # Those are about our own output, whose timestamps nobody reads.
+        return " ".join([line for line in lines if "dts to muxer" not in line][-2:])
+
+    def listen(self, pipe: IO[bytes], listener: Callable[[bytes], None]) -> None:
+        """`read` hands over all that came through this pipe before the output that it returns."""
+        self._waiting.register(pipe, select.POLLIN)
+        self._listeners[pipe.fileno()] = listener
 
     def read(self, size: int = _READ_BYTES) -> bytes:
         """Up to `size` bytes of its output, or none at the end. Complaining is no progress."""
         deadline = time.monotonic() + STALL_SECONDS
-        while self._open:
+        while self._listeners or not self._ended:
             left = deadline - time.monotonic()
-            if left <= 0 or not (ready := self._pipes.poll(left * 1000)):
+            if left <= 0 or not (ready := dict(self._waiting.poll(left * 1000))):
                 raise self._stalled()
-            for pipe, _ in ready:
-                data = os.read(pipe, size if pipe == self._output else _READ_BYTES)
-                if not data:
-                    self._pipes.unregister(pipe)
-                    self._open.remove(pipe)
-                elif pipe == self._output:
-                    return data
+            for pipe in ready.keys() - {self._output}:
+                if said := os.read(pipe, _READ_BYTES):
+                    self._listeners[pipe](said)
                 else:
-                    self.log = (self.log + data)[-_LOG_BYTES:]
+                    self._waiting.unregister(pipe)
+                    del self._listeners[pipe]
+            if ready.keys() == {self._output}:
+                if output := os.read(self._output, size):
+                    return output
+                self._waiting.unregister(self._output)
+                self._ended = True
         return b""
 
+    def lines(self) -> Iterator[bytes]:
+        rest = b""
+        while output := self.read():
+            *whole, rest = (rest + output).split(b"\n")
+            yield from whole
+
     def wait(self) -> int:
-        """Its status, once its output is read. Raises if it ended for no fault of the file."""
+        """Its status, once its output is read. Raises for what is no evidence against the file."""
         try:
             status = self._process.wait(STALL_SECONDS)
         except subprocess.TimeoutExpired:
             raise self._stalled() from None
-        # 255 is FFmpeg's own exit after a signal.
-        if status < 0 or status == 255:
-            message = f"{self._name} ended with status {status}. {self.complaint}"
-            raise VideoFailure(Reason.CRASHED, message.strip())
+        if status < 0 or status in (_CANNOT_START, _INTERRUPTED):
+            message = f"{self._name} ended with status {status}. {self.complaint}".strip()
+            raise VideoFailure(Reason.SETUP if status == _CANNOT_START else Reason.CRASHED, message)
+        # Whatever the status: FFmpeg skips the frames that it has no memory for.
+        if lack := _OUT_OF_RESOURCES.search(self.log):
+            raise VideoFailure(
+                Reason.CRASHED, f"{self._name} ran out of resources: {lack[0].decode()}."
+            )
         return status
+
+    def _add_to_log(self, said: bytes) -> None:
+        log = self.log + said
+        self.log = log[:_LOG_END_BYTES] + log[_LOG_END_BYTES:][-_LOG_END_BYTES:]
 
     def _stalled(self) -> VideoFailure:
         return VideoFailure(Reason.CRASHED, f"{self._name} gave nothing for {STALL_SECONDS:g} s.")
@@ -81,6 +108,6 @@ def running(command: Sequence[str], pass_fds: Sequence[int] = ()) -> Iterator[Ch
         pass_fds=pass_fds,
     ) as process:
         try:
-            yield Child(process, command[0])
+            yield Child(command[0], process)
         finally:
             process.kill()

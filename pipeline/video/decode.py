@@ -1,20 +1,23 @@
 """Decoding one video to cropped RGB frames, in an FFmpeg child process with a deadline."""
 
+import os
 import re
-import select
-import subprocess
-import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import IO
 
-import ffmpeg
 import numpy as np
 
-from pipeline.video.child import STALL_SECONDS
+from pipeline.video.child import Child, running
+from pipeline.video.command import Sampling, decoding_command
 from pipeline.video.failures import Reason, VideoFailure
 from pipeline.video.limits import DEFAULT_LIMITS, Limits
-from pipeline.video.probe import STREAM, input_options, probe
+from pipeline.video.packets import scan_packets
+from pipeline.video.probe import check_refused_frames, probe
+
+# FFmpeg makes all repeats of a picture at once. Those of minutes would take gigabytes.
+_LONGEST_REPEAT_SECONDS = 2.0
+_TICK = re.compile(rb"pts:(-?\d+) .*\n(tick|picture)=1\n")
 
 
 class Decoding:
@@ -32,91 +35,79 @@ class Decoding:
     ) -> None:
         self.num_frames = 0
         """All frames at `fps`, the skipped ones too. Known once the iteration has ended."""
-        self._path, self._fps, self._frame_step = path, fps, frame_step
-        self._resize, self._crop, self._limits = resize, crop, limits
+        self._path, self._limits = path, limits
+        self._sampling = Sampling(fps, resize, crop, frame_step)
+        self._picture_ticks: deque[int] = deque()
+        self._unparsed = b""
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        declared_seconds = probe(self._path, self._limits).duration_seconds
-        with tempfile.TemporaryDirectory(prefix="actionmine-") as scratch:
-            log, progress = Path(scratch, "log"), Path(scratch, "progress")
-            with (
-                log.open("wb") as log_file,
-                subprocess.Popen(
-                    self._command(progress),
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=log_file,
-                    bufsize=0,
-                ) as process,
-            ):
-                try:
-                    assert process.stdout is not None
-                    yield from self._read_frames(process.stdout)
-                    process.wait(STALL_SECONDS)
-                finally:
-                    process.kill()
-            complaint = _last_lines(log.read_bytes())
-            if process.returncode:
-                # 255 is FFmpeg's own exit after a signal: no evidence against the file.
-                killed = process.returncode < 0 or process.returncode == 255
-                message = complaint or f"FFmpeg ended with status {process.returncode}."
-                raise VideoFailure(Reason.CRASHED if killed else Reason.CORRUPT, message)
-            counts = re.findall(r"^frame=(\d+)", progress.read_text(), re.MULTILINE)
-        self.num_frames = int(counts[-1]) if counts else 0
-        seconds = self.num_frames / self._fps
-        # FFmpeg succeeds on a file that is cut short. Headers alone can be wrong, so it takes both.
-        if not self.num_frames or (complaint and seconds < (declared_seconds or 0) - 0.5):
-            message = f"Only {seconds:.1f} s of {declared_seconds or 0:.1f} s decode. {complaint}"
-            raise VideoFailure(Reason.CORRUPT, message.strip())
+    def __iter__(self) -> Generator[np.ndarray]:
+        """Each picture is shown until the next one, and the first from the start."""
+        position, shown = 0, None
+        for tick, picture in self._pictures():
+            self._limits.check_duration(tick / self._sampling.fps)
+            while position < tick:
+                yield picture if shown is None else shown
+                position += self._sampling.frame_step
+            shown = picture
+        while shown is not None and position < self.num_frames:
+            yield shown
+            position += self._sampling.frame_step
 
-    def _command(self, progress: Path) -> list[str]:
-        video = ffmpeg.input(f"file:{self._path}", threads=2, **input_options(self._limits))[STREAM]
-        resampled = video.filter("fps", self._fps, start_time=0).split()
-        # `dar` takes non-square pixels into account, and FFmpeg has already applied any rotation.
-        frames = (
-            resampled[1]
-            .filter("select", f"not(mod(n,{self._frame_step}))")
-            # Without gaps in their times, FFmpeg does not repeat frames to fill them.
-            .filter("setpts", "N")
-            .filter(
-                "scale",
-                f"round({self._resize}*max(dar,1))",
-                f"round({self._resize}/min(dar,1))",
-                flags="bicubic",
+    def _pictures(self) -> Iterator[tuple[int, np.ndarray]]:
+        declared = probe(self._path, self._limits)
+        packets = scan_packets(self._path, self._limits)
+        if packets.cut_short:
+            raise VideoFailure(Reason.CORRUPT, "The file is cut short.")
+        reading, writing = os.pipe()
+        with os.fdopen(reading, "rb") as ticks, os.fdopen(writing, "wb") as childs_end:
+            command = decoding_command(
+                self._path,
+                self._limits,
+                self._sampling,
+                delay_seconds=declared.delay_seconds,
+                every_picture=packets.longest_hold_seconds > _LONGEST_REPEAT_SECONDS,
+                ticks_pipe=writing,
             )
-            .filter("format", "rgb24")
-            .filter("crop", self._crop, self._crop)
-        )
-        # The first output costs nothing and makes the progress report count every frame.
-        outputs = ffmpeg.merge_outputs(
-            resampled[0].output("-", format="null"),
-            frames.output("pipe:", format="rawvideo", r=self._fps),
-        )
-        return outputs.global_args(
-            *("-nostdin", "-loglevel", "error", "-filter_complex_threads", "1"),
-            *("-progress", f"file:{progress}", "-stats_period", "3600"),
-        ).compile()
+            with running(command, [writing]) as child:
+                childs_end.close()
+                child.listen(ticks, self._note_ticks)
+                while (picture := self._read_picture(child)) is not None:
+                    yield self._picture_ticks.popleft(), picture
+                self._check_ending(child, declared.duration_seconds or 0)
 
-    def _read_frames(self, pipe: IO[bytes]) -> Iterator[np.ndarray]:
-        waiting = select.poll()
-        waiting.register(pipe, select.POLLIN)
-        position = 0
-        while True:
-            frame = np.empty((self._crop, self._crop, 3), np.uint8)
-            unfilled = frame.data.cast("B")
-            while unfilled:
-                if not waiting.poll(STALL_SECONDS * 1000):
-                    message = f"FFmpeg gave no frame for {STALL_SECONDS:g} s."
-                    raise VideoFailure(Reason.CRASHED, message)
-                size = pipe.readinto(unfilled)  # type: ignore[attr-defined]
-                if not size:
-                    return
-                unfilled = unfilled[size:]
-            # Some files declare no duration.
-            self._limits.check_duration(position / self._fps)
-            position += self._frame_step
-            yield frame
+    def _note_ticks(self, said: bytes) -> None:
+        text, parsed = self._unparsed + said, 0
+        for found in _TICK.finditer(text):
+            tick, parsed = int(found[1]), found.end()
+            if found[2] == b"picture":
+                self._picture_ticks.append(tick)
+            else:
+                self.num_frames = max(self.num_frames, tick + 1)
+                # Some files declare no duration.
+                self._limits.check_duration(tick / self._sampling.fps)
+        self._unparsed = text[parsed:]
 
+    def _read_picture(self, child: Child) -> np.ndarray | None:
+        picture = np.empty((self._sampling.crop, self._sampling.crop, 3), np.uint8)
+        unfilled = picture.data.cast("B")
+        while unfilled:
+            if not (pixels := child.read(len(unfilled))):
+                return None
+            unfilled[: len(pixels)] = pixels
+            unfilled = unfilled[len(pixels) :]
+        return picture
 
-def _last_lines(log: bytes) -> str:
-    return " ".join(log.decode(errors="replace").splitlines()[-2:])
+    def _check_ending(self, child: Child, declared_seconds: float) -> None:
+        check_refused_frames(child.log, self._limits)
+        if b"get_buffer() failed" in child.log:
+            raise VideoFailure(Reason.CRASHED, "FFmpeg got no memory for a frame.")
+        if status := child.wait():
+            message = child.complaint or f"FFmpeg ended with status {status}."
+            raise VideoFailure(Reason.CORRUPT, message)
+        seconds = self.num_frames / self._sampling.fps
+        # FFmpeg succeeds on a damaged file. Headers alone can be wrong, so it takes both.
+        if not self.num_frames or (child.complaint and seconds < declared_seconds - 0.5):
+            message = f"Only {seconds:.1f} s of {declared_seconds:.1f} s decode. {child.complaint}"
+            raise VideoFailure(Reason.CORRUPT, message.strip())
+        if self._picture_ticks:
+            raise VideoFailure(Reason.CRASHED, "FFmpeg dropped frames, so their times are lost.")

@@ -12,7 +12,7 @@ from pipeline.video.failures import Reason, VideoFailure
 from pipeline.video.limits import Limits
 
 # Containers only. Playlist formats would let a downloaded file make FFmpeg open other files.
-INPUT_OPTIONS = {
+_WHITELISTS = {
     "protocol_whitelist": "file",
     "format_whitelist": "mov,matroska,avi,flv,mpeg,mpegts,ogg,asf,mxf,gif,ivf,h264,hevc,m4v,"
     "mpegvideo,yuv4mpegpipe,rm,dv,nut",
@@ -21,11 +21,17 @@ INPUT_OPTIONS = {
 STREAM = "V:0"
 # Decoders round a frame's sides up to whole blocks.
 _BLOCK = 128
+# In these FFmpeg counts time from the first picture, also when the sound starts before it.
+_TIMED_FROM_THE_VIDEO = ("mpegts", "mpeg")
+# Sound encoders start a little early as a matter of course.
+_SHORTEST_DELAY_SECONDS = 0.1
 
 
 class Probe(NamedTuple):
     duration_seconds: float | None
     """As declared for the video stream, or else for the file."""
+    delay_seconds: float
+    """What FFmpeg's times lack to count from the start of playback."""
 
 
 def require_ffmpeg() -> None:
@@ -40,14 +46,16 @@ def probe(path: Path, limits: Limits) -> Probe:
     """Raises unless the file's headers describe a video within the limits."""
     if not path.is_file():
         raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
-    entries = "stream=duration,width,height:format=duration"
+    # An OSError now, since FFmpeg's refusal to read it would look like a damaged file.
+    path.open("rb").close()
+    entries = "stream=start_time,duration,width,height:format=start_time,duration,format_name"
     options = ["-of", "json", "-select_streams", STREAM, "-show_entries", entries]
     with running(ffprobe_command(path, limits, *options)) as child:
         report = b"".join(iter(child.read, b""))
+        check_refused_frames(child.log, limits)
         status = child.wait()
     if b"not on whitelist" in child.log:
         raise VideoFailure(Reason.NOT_A_VIDEO, "It is not in a video container.")
-    check_refused_frames(child.log, limits)
     if status:
         raise VideoFailure(Reason.CORRUPT, child.complaint)
     found: dict[str, Any] = json.loads(report)
@@ -58,16 +66,27 @@ def probe(path: Path, limits: Limits) -> Probe:
     seconds = float(duration) if duration else None
     limits.check_duration(seconds)
     limits.check_resolution(video.get("width"), video.get("height"))
-    return Probe(seconds)
+    return Probe(seconds, _delay_seconds(video, found["format"]))
+
+
+def _delay_seconds(video: dict[str, Any], container: dict[str, Any]) -> float:
+    if container["format_name"] not in _TIMED_FROM_THE_VIDEO or "start_time" not in video:
+        return 0
+    delay = float(video["start_time"]) - float(container.get("start_time", video["start_time"]))
+    return delay if delay >= _SHORTEST_DELAY_SECONDS else 0
 
 
 def input_options(limits: Limits) -> dict[str, str]:
-    """With them, a decoder refuses a huge frame before it takes memory for it."""
-    return INPUT_OPTIONS | {"max_pixels": str(min((limits.max_side + _BLOCK) ** 2, 2**31 - 1))}
+    return _WHITELISTS | {
+        # A decoder refuses a huge frame before it takes memory for it.
+        "max_pixels": str(min((limits.max_side + _BLOCK) ** 2, 2**31 - 1)),
+        # By default FFmpeg stops looking for the first picture after a few seconds of sound.
+        "analyzeduration": "300M",
+    }
 
 
 def check_refused_frames(log: bytes, limits: Limits) -> None:
-    if size := re.search(rb"Picture size (\d+)x(\d+) exceeds", log):
+    if size := re.search(rb"(?:Picture|Frame) size (\d+)x(\d+) exceeds", log):
         limits.check_resolution(int(size[1]), int(size[2]))
 
 

@@ -1,20 +1,14 @@
-"""Telling a file that is cut short from a whole one, without decoding its pictures."""
+"""The check of a download whose length the server did not declare."""
 
 from pathlib import Path
 
-from pipeline.video.child import running
 from pipeline.video.failures import Reason, VideoFailure
 from pipeline.video.limits import DEFAULT_LIMITS
-from pipeline.video.probe import ffprobe_command
-
-_SIGNS_OF_A_CUT = (b"moov atom not found", b"partial file", b"File ended prematurely")
+from pipeline.video.packets import scan_packets
 
 
 def require_whole(path: Path) -> None:
-    """For a download of undeclared length. What is plainly no video is left to the probe."""
-    with running(ffprobe_command(path, DEFAULT_LIMITS, "-show_entries", "packet=size")) as child:
-        while child.read():
-            pass
-        child.wait()
-    if any(sign in child.log for sign in _SIGNS_OF_A_CUT):
-        raise VideoFailure(Reason.NETWORK, f"The download is cut short. {child.complaint}")
+    """What is plainly no video passes, so that the probe can name it."""
+    if scan_packets(path, DEFAULT_LIMITS).cut_short:
+        message = f"The download is cut short, after {path.stat().st_size} bytes."
+        raise VideoFailure(Reason.NETWORK, message)

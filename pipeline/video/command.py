@@ -1,0 +1,94 @@
+"""The FFmpeg command that turns a video into cropped RGB frames and tells their times.
+
+FFmpeg builds its filters anew when the resolution changes, so none of them may count frames or pad
+from the start. They go by ticks instead: a frame's time in units of `1 / fps`.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ffmpeg
+
+from pipeline.video.child import running
+from pipeline.video.limits import Limits
+from pipeline.video.probe import STREAM, input_options
+
+# A picture beyond it is first cut down to it, or scaling its shorter side up could take gigabytes.
+_MAX_ASPECT = 16
+
+
+class Sampling(NamedTuple):
+    fps: float
+    resize: int
+    crop: int
+    frame_step: int
+
+
+def decoding_command(
+    path: Path,
+    limits: Limits,
+    sampling: Sampling,
+    *,
+    delay_seconds: float,
+    every_picture: bool,
+    ticks_pipe: int,
+) -> list[str]:
+    """Writes frames to standard output, and to `ticks_pipe` every tick and that of each frame.
+
+    The frames are those of every `frame_step`-th tick, or else each of the video's pictures once.
+    """
+
+    def reported(stream: Any, name: str) -> Any:
+        marked = stream.filter("metadata", "add", key=name, value=1)
+        return marked.filter("metadata", "print", key=name, file=f"pipe:{ticks_pipe}", direct=1)
+
+    video = ffmpeg.input(f"file:{path}", threads=2, **input_options(limits))[STREAM]
+    if delay_seconds:
+        video = video.filter("setpts", f"PTS+{delay_seconds}/TB")
+    unread = []
+    if every_picture:
+        copies = video.split()
+        frames = copies[0].filter("settb", f"1/{sampling.fps}")
+        ticks = reported(copies[1].filter("fps", sampling.fps), "tick")
+        unread.append(ticks.filter("select", "eq(n,0)").output("-", format="null"))
+    else:
+        ticks = reported(video.filter("fps", sampling.fps), "tick")
+        frames = ticks.filter("select", f"not(mod(pts,{sampling.frame_step}))+eq(n,0)")
+    output = _cropped(reported(frames, "picture"), sampling).output(
+        "pipe:", format="rawvideo", threads=1, **{_frame_rate_option(): "passthrough"}
+    )
+    return (
+        ffmpeg.merge_outputs(output, *unread)
+        .global_args("-nostdin", "-loglevel", "repeat+error", "-filter_complex_threads", "1")
+        .compile()
+    )
+
+
+def _cropped(frames: Any, sampling: Sampling) -> Any:
+    # `sar` and `dar` take non-square pixels into account. FFmpeg has already applied any rotation.
+    return (
+        frames.filter(
+            "crop",
+            f"min(iw,max(2,ih/sar*{_MAX_ASPECT}))",
+            f"min(ih,max(2,iw*sar*{_MAX_ASPECT}))",
+            exact=1,
+        )
+        .filter(
+            "scale",
+            f"round({sampling.resize}*clip(dar,1,{_MAX_ASPECT}))",
+            f"round({sampling.resize}/clip(dar,1/{_MAX_ASPECT},1))",
+            flags="bicubic",
+        )
+        .filter("format", "rgb24")
+        .filter("crop", sampling.crop, sampling.crop)
+    )
+
+
+@cache
+def _frame_rate_option() -> str:
+    """FFmpeg 5.1 renamed it."""
+    with running(["ffmpeg", "-h", "long"]) as child:
+        is_renamed = b"-fps_mode" in b"".join(child.lines())
+        child.wait()
+    return "fps_mode" if is_renamed else "vsync"

@@ -1,0 +1,144 @@
+"""Whether a file ends where its container says that it does.
+
+A container is a run of parts that each begin with their length. FFmpeg passes in silence over most
+last parts that are incomplete.
+"""
+
+import mmap
+import struct
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+# Bounds the time that a file of tiny parts can take.
+_MOST_PARTS = 5_000_000
+_BOXES = (b"ftyp", b"moov", b"mdat", b"moof", b"mfra", b"sidx", b"styp", b"free", b"wide", b"uuid")
+_EBML_SEGMENT, _EBML_CLUSTER = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
+_FLV_SIZE = b"\x00\x08filesize\x00"
+_ASF_DATA = b"\x36\x26\xb2\x75"
+# Each size of a transport packet, with the place of its sync byte.
+_TRANSPORT_PACKETS = ((188, 0), (192, 4), (204, 0))
+
+Ends = Iterator[int]
+"""Places that the file must reach. A walk stops at what it does not know, such as a trailer."""
+
+
+def ends_early(path: Path) -> bool:
+    if not path.stat().st_size:
+        return True
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            return any(end > len(data) for end in islice(_walk_for(data)(data), _MOST_PARTS))
+        except (IndexError, struct.error):
+            # It ends inside the header of a part.
+            return True
+
+
+def _walk_for(data: mmap.mmap) -> Callable[[mmap.mmap], Ends]:
+    if data[4:8] in _BOXES:
+        return _mp4
+    walks = {
+        b"\x1a\x45\xdf\xa3": _matroska,
+        b"FLV\x01": _flv,
+        b"OggS": _ogg,
+        b"\x30\x26\xb2\x75": _asf,
+        b"\0\0\1\xba": _program_stream,
+    }
+    return _avi if data[8:12] == b"AVI " else walks.get(data[:4], _transport_stream)
+
+
+def _mp4(data: mmap.mmap) -> Ends:
+    place, kinds = 0, []
+    # A few spare bytes are padding, unless they can begin another fragment.
+    while place + 8 <= len(data) or (b"moof" in kinds and data[place : place + 1] == b"\0"):
+        size, kind = struct.unpack_from(">I4s", data, place)
+        if size == 1:
+            (size,) = struct.unpack_from(">Q", data, place + 8)
+        if size < 8 or (kind not in _BOXES and place + size > len(data)):
+            return
+        kinds.append(kind)
+        if kind == b"sidx":
+            yield place + size + _indexed_bytes(data, place)
+        yield (place := place + size)
+    if kinds[-1] == b"moof" or not {b"moov", b"mdat"} <= set(kinds):
+        yield place + 1
+
+
+def _indexed_bytes(data: mmap.mmap, place: int) -> int:
+    """The size of the fragments that the segment index at `place` lists."""
+    header = struct.Struct(">28xQ2xH" if data[place + 8] else ">24xI2xH")
+    gap, count = header.unpack_from(data, place)
+    entries = data[place + header.size : place + header.size + 12 * count]
+    return gap + sum(size % 2**31 for (size,) in struct.iter_unpack(">I8x", entries))
+
+
+def _matroska(data: mmap.mmap) -> Ends:
+    place = 0
+    while place < len(data) and data[place] >= 0x10:
+        size_at = place + 9 - data[place].bit_length()
+        name, width = data[place:size_at], 9 - data[size_at].bit_length()
+        unknown = 2 ** (7 * width) - 1
+        size = int.from_bytes(data[size_at : size_at + width]) & unknown
+        # A live recording leaves sizes open, so its parts are walked one level further down.
+        is_open = size == unknown and name in (_EBML_SEGMENT, _EBML_CLUSTER)
+        yield (place := size_at + width + (0 if is_open else size))
+        if name == _EBML_SEGMENT and not is_open:
+            return
+
+
+def _avi(data: mmap.mmap) -> Ends:
+    place = 0
+    while data[place : place + 4].isalnum():
+        name, size = struct.unpack_from("<4sI", data, place)
+        is_open = name in (b"RIFF", b"LIST") and size in (0, 2**32 - 1)
+        yield (place := place + (12 if is_open else 8 + size))
+        place += place % 2
+        if name == b"RIFF" and not is_open and data[place : place + 4] != b"RIFF":
+            return
+
+
+def _flv(data: mmap.mmap) -> Ends:
+    if (found := data.find(_FLV_SIZE, 0, 2048)) >= 0:
+        yield struct.unpack_from(">d", data, found + len(_FLV_SIZE))[0]
+    place = int.from_bytes(data[5:9]) + 4
+    # Tags of sound, pictures and metadata.
+    while place < len(data) and data[place] in (8, 9, 18):
+        yield (place := place + 15 + int.from_bytes(data[place + 1 : place + 4]))
+
+
+def _ogg(data: mmap.mmap) -> Ends:
+    place, closed = 0, False
+    while place < len(data) and b"OggS".startswith(data[place : place + 4]):
+        closed, body = bool(data[place + 5] & 4), place + 27 + data[place + 26]
+        yield (place := body + sum(data[place + 27 : body]))
+    if place == len(data) and not closed:
+        yield place + 1
+
+
+def _asf(data: mmap.mmap) -> Ends:
+    (header_size,) = struct.unpack_from("<Q", data, 16)
+    yield header_size
+    name, size = struct.unpack_from("<4s12xQ", data, header_size)
+    if name == _ASF_DATA:
+        yield header_size + size
+
+
+def _program_stream(data: mmap.mmap) -> Ends:
+    place = 0
+    while place < len(data) and b"\0\0\1".startswith(data[place : place + 3]):
+        if data[place + 3] == 0xBA:
+            is_mpeg2 = data[place + 4] >> 6 == 1
+            yield (place := place + (14 + data[place + 13] % 8 if is_mpeg2 else 12))
+        elif data[place + 3] > 0xBA:
+            yield (place := place + 6 + int.from_bytes(data[place + 4 : place + 6]))
+        else:
+            return
+
+
+def _transport_stream(data: mmap.mmap) -> Ends:
+    for size, sync in _TRANSPORT_PACKETS:
+        if len(data) > size + sync and set(data[sync : 8 * size : size]) == {0x47}:
+            last = (len(data) - 1) // size * size
+            if data[last + sync] == 0x47:
+                yield last + size
+            return
