@@ -30,6 +30,10 @@ class Batch(NamedTuple):
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
+    def split(self, size: int) -> list["Batch"]:
+        """Parts of up to `size` videos."""
+        return list(map(Batch, *(tensor.split(size) for tensor in self)))
+
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
     window, segments = random_window(len(example.features), example.segments, max_snippets, rng)

@@ -5,8 +5,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from localizer.batches import Batch
@@ -20,8 +19,28 @@ _POSITIVES_MOMENTUM = 0.9
 _INITIAL_POSITIVES = 100.0
 
 
+class FailedStep(Exception):
+    """Every worker raises it together, with the ranks at fault. No weight has changed."""
+
+    def __init__(self, message: str, ranks: list[int]) -> None:
+        super().__init__(message)
+        self.ranks = ranks
+
+
+class VideoTooLarge(FailedStep):
+    """Even one video at a time does not fit into the device's memory."""
+
+
+class NotFinite(FailedStep):
+    """The loss or its gradient is infinite or not a number."""
+
+
 class MeanTeacher:
-    """Trains `student`, across the process group if there is one. `teacher` is the result."""
+    """Trains `student`, across the process group if there is one. `teacher` is the result.
+
+    The workers add their gradients up after the backward pass, not during it, so that one of them
+    can run out of memory and start the pass again without the others.
+    """
 
     def __init__(
         self, student: Localizer, schedule: Schedule, dtype: torch.dtype = torch.float32
@@ -32,15 +51,21 @@ class MeanTeacher:
         self._dtype = dtype
         self._device = student.offset_scales.device
         self._num_workers = dist.get_world_size() if dist.is_initialized() else 1
-        self._forward: nn.Module = student
+        self._rank = dist.get_rank() if dist.is_initialized() else 0
+        self._videos_at_once: int | None = None
         if self._num_workers > 1:
-            self._forward = DistributedDataParallel(student)
-        # Copied after the wrapper has given every worker the same student.
+            for tensor in student.state_dict().values():
+                dist.broadcast(tensor, 0)
         self.teacher = copy.deepcopy(student).eval().requires_grad_(False)
         self._average = get_ema_multi_avg_fn(schedule.teacher_decay)
         self._mean_positives = torch.tensor(_INITIAL_POSITIVES, device=self._device)
         self._student_weights = list(student.parameters())
         self._teacher_weights = list(self.teacher.parameters())
+        # Every gradient is a view of this one tensor, which one message then sums.
+        sizes = [weight.numel() for weight in self._student_weights]
+        self._gradients = torch.zeros(sum(sizes), device=self._device)
+        for weight, part in zip(self._student_weights, self._gradients.split(sizes), strict=True):
+            weight.grad = part.view_as(weight)
         # Only convolution and linear weights have more than one axis.
         matrices = [weight for weight in self._student_weights if weight.ndim > 1]
         others = [weight for weight in self._student_weights if weight.ndim <= 1]
@@ -54,29 +79,59 @@ class MeanTeacher:
 
     def train_step(self, batch: Batch) -> float:
         """One update from this worker's part of the batch. Returns the loss of the whole batch."""
-        batch = batch.to(self._device)
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-            logits, offsets, valid = self._forward(batch.features, batch.valid)
-        positive, weights = batch.positive, batch.weights[:, None].expand_as(valid)
-        regression = diou_loss(offsets[positive], batch.offsets[positive])
-        loss = (weights * focal_loss(logits, positive))[valid].sum()
-        loss = loss + (weights[positive] * regression).sum()
+        positives = self._summed(batch.positive.sum().float().to(self._device))
+        self._mean_positives.lerp_(positives.clamp(min=1), 1 - _POSITIVES_MOMENTUM)
 
-        totals = torch.stack([positive.sum(), loss.detach()])
-        if self._num_workers > 1:
-            dist.all_reduce(totals)
-        self._mean_positives.lerp_(totals[0].clamp(min=1), 1 - _POSITIVES_MOMENTUM)
+        # A column for each worker: its loss, the sum of its gradients, and whether it gave up.
+        outcomes = torch.zeros(3, self._num_workers, device=self._device)
+        if (loss := self._backward_in_parts(batch)) is None:
+            outcomes[2, self._rank] = 1
+        else:
+            outcomes[:2, self._rank] = torch.stack([loss, self._gradients.sum()])
+        self._summed(outcomes)
+        if ranks := outcomes[2].nonzero().flatten().tolist():
+            raise VideoTooLarge("The GPU has no memory for even one video at a time", ranks)
+        for name, values in zip(("loss", "gradient"), outcomes[:2].cpu(), strict=True):
+            if ranks := (~values.isfinite()).nonzero().flatten().tolist():
+                raise NotFinite(f"The {name} is {float(values[ranks[0]])}", ranks)
 
-        self._optimizer.zero_grad()
-        # Gradients are averaged over the workers, but the loss is a sum over the whole batch.
-        (loss * self._num_workers / self._mean_positives).backward()
+        self._summed(self._gradients)
         nn.utils.clip_grad_norm_(self._student_weights, _MAX_GRADIENT_NORM, foreach=True)
         for group in self._optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate_at(self.step)
         self._optimizer.step()
         self._average(self._teacher_weights, self._student_weights, None)
         self.step += 1
-        return float(totals[1] / self._mean_positives)
+        return float(outcomes[0].sum() / self._mean_positives)
+
+    def _backward_in_parts(self, batch: Batch) -> Tensor | None:
+        """Fills the gradients and gives the loss, or None if even one video does not fit."""
+        size = self._videos_at_once or len(batch.features)
+        while True:
+            self._gradients.zero_()
+            try:
+                return torch.stack([self._backward(part) for part in batch.split(size)]).sum()
+            except torch.OutOfMemoryError:
+                if size == 1:
+                    return None
+                self._videos_at_once = size = (size + 1) // 2
+
+    def _backward(self, batch: Batch) -> Tensor:
+        batch = batch.to(self._device)
+        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+            logits, offsets, valid = self.student(batch.features, batch.valid)
+        positive, weights = batch.positive, batch.weights[:, None].expand_as(valid)
+        regression = diou_loss(offsets[positive], batch.offsets[positive])
+        loss = (weights * focal_loss(logits, positive))[valid].sum()
+        loss = loss + (weights[positive] * regression).sum()
+        (loss / self._mean_positives).backward()
+        return loss.detach()
+
+    def _summed(self, tensor: Tensor) -> Tensor:
+        """Over the workers, in place."""
+        if self._num_workers > 1:
+            dist.all_reduce(tensor)
+        return tensor
 
     def state_dict(self) -> dict[str, Any]:
         return {

@@ -1,8 +1,9 @@
 """From a video file to its snippet features, decoding while the encoder works."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,10 @@ from pipeline.video.thumbnails import Filmstrip
 
 _BATCH_FRAMES = {"cpu": 8, "cuda": 256}
 _BATCHES_AHEAD = 2
+_NO_MEMORY = (
+    "The GPU has no memory for even one input of the encoder. Stop other programs that use it, "
+    "leave out --precision float32, or use a larger GPU."
+)
 
 
 class Extraction(NamedTuple):
@@ -69,6 +74,7 @@ class Extractor:
         self._vision.to(memory_format=torch.channels_last)
         self._mean = 255 * torch.tensor(backbone.mean, device=self._device)
         self._std = 255 * torch.tensor(backbone.std, device=self._device)
+        self._largest_batch = _BATCH_FRAMES[self._device.type]
         self._encoder = ThreadPoolExecutor(
             1, initializer=torch.set_num_threads, initargs=(threads or torch.get_num_threads(),)
         )
@@ -81,20 +87,22 @@ class Extractor:
         )
         filmstrip = Filmstrip()
 
-        def frames() -> Iterator[np.ndarray]:
+        def sampled() -> Generator[np.ndarray]:
             for index, frame in enumerate(decoding):
                 filmstrip.offer(index * step / space.fps, frame)
                 yield frame
 
+        frames_each = space.window // step if self._encodes_windows else 1
+        # Closed, so that FFmpeg does not outlive a failure of the encoder.
+        with closing(sampled()) as frames:
+            inputs: Iterator[np.ndarray] = frames
+            if self._encodes_windows:
+                inputs = sliding_windows(frames, frames_each, hop=space.stride // step)
+            embeddings, rows = self._embed_distinct(inputs, frames_each)
         if self._encodes_windows:
-            frames_each = space.window // step
-            windows = sliding_windows(frames(), frames_each, hop=space.stride // step)
-            embeddings, rows = self._embed_distinct(windows, frames_each)
             # With frames skipped, a last window can look whole although the video ends inside it.
             features = embeddings[rows[: space.grid.num_snippets(decoding.num_frames)]]
         else:
-            frames_each = 1
-            embeddings, rows = self._embed_distinct(frames(), frames_each)
             features = pool_snippets(embeddings, rows, decoding.num_frames, step, space.grid)
         if not np.isfinite(features).all():
             message = "The encoder gave values that are not finite. Try --precision float32."
@@ -102,12 +110,26 @@ class Extractor:
         duration, encoded = decoding.num_frames / space.fps, len(embeddings) * frames_each
         return Extraction(features, duration, decoding.num_frames, encoded, filmstrip.thumbnails)
 
-    @torch.inference_mode()
     def embed(self, frames: np.ndarray) -> np.ndarray:
         """From `(N, H, W, 3)` uint8 to `(N, D)` float16. Frames travel to the device as bytes.
 
         An encoder of windows also takes `(N, frames, H, W, 3)`.
         """
+        size = self._largest_batch
+        while True:
+            try:
+                parts = [self._embed(frames[at : at + size]) for at in range(0, len(frames), size)]
+            except torch.OutOfMemoryError:
+                size = min(size, len(frames)) // 2
+                if not size:
+                    raise VideoFailure(Reason.SETUP, _NO_MEMORY) from None
+            else:
+                # Kept only once it works, so that a moment without memory slows nothing later.
+                self._largest_batch = size
+                return np.concatenate(parts)
+
+    @torch.inference_mode()
+    def _embed(self, frames: np.ndarray) -> np.ndarray:
         pixels = torch.from_numpy(frames).to(self._device).float().sub_(self._mean).div_(self._std)
         with computing_in(self._dtype, self._device):
             # With the axis moved, the frames are already in channels-last order.

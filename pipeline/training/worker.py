@@ -1,18 +1,19 @@
 """One worker's part of a training job. The first worker also writes to the store."""
 
 import io
-import math
 import time
+import zipfile
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 import torch
+import torch.distributed as dist
 
 from localizer.model import Localizer
-from localizer.training import MeanTeacher
+from localizer.training import FailedStep, MeanTeacher, NotFinite
 from pipeline.devices import localizer_dtype
-from pipeline.errors import ActionmineError, some_of
+from pipeline.errors import ActionmineError
 from pipeline.inference.weights import load_localizer, serialize_weights
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
 from pipeline.training.job import Job, Progress
@@ -35,11 +36,7 @@ def train_model(
         torch.cuda.set_device(device)
     trainer = _new_trainer(job, device, num_workers)
     schedule, storage = trainer.schedule, job.store.storage
-    losses: list[float] = []
-    if saved := storage.read(job.checkpoint_key(num_workers)):
-        checkpoint = torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
-        trainer.load_state_dict(checkpoint["trainer"])
-        losses = checkpoint["losses"].tolist()
+    losses = _resume(trainer, job, num_workers)
 
     last_progress = last_checkpoint = time.monotonic()
     with closing(stream_batches(job, schedule, rank, num_workers, trainer.step)) as batches:
@@ -47,12 +44,10 @@ def train_model(
             ids, batch = next(batches)
             # Seeded by the step, so that a resumed run draws what an undisturbed one would.
             torch.manual_seed(hash((job.seed, rank, trainer.step)))
-            losses.append(trainer.train_step(batch))
-            if not math.isfinite(losses[-1]):
-                raise ActionmineError(
-                    f"The loss is {losses[-1]} at step {trainer.step}, on {some_of(ids)}. "
-                    "Try a lower --learning-rate or --precision float32."
-                )
+            try:
+                losses.append(trainer.train_step(batch))
+            except FailedStep as failure:
+                raise _explain(failure, trainer.step + 1, ids, num_workers) from None
             now = time.monotonic()
             if rank == 0 and now - last_progress >= _PROGRESS_SECONDS:
                 last_progress = now
@@ -78,6 +73,40 @@ def _new_trainer(job: Job, device: torch.device, num_workers: int) -> MeanTeache
     schedule = job.recipe.schedule(len(job.videos), num_workers)
     dtype = localizer_dtype(device, job.precision, job.architecture.width)
     return MeanTeacher(student.to(device), schedule, dtype)
+
+
+def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -> ActionmineError:
+    # The same words on every worker, since the user sees the error of any one of them.
+    everyones = [ids] * num_workers
+    if num_workers > 1:
+        dist.all_gather_object(everyones, ids)
+    videos = ", ".join(sorted({video for rank in failure.ranks for video in everyones[rank]}))
+    advice = "Stop other programs that use it, or use a larger GPU or a smaller --preset."
+    if isinstance(failure, NotFinite):
+        advice = "Try a lower --learning-rate or --precision float32."
+    return ActionmineError(f"{failure} at step {step}, on {videos}. {advice}")
+
+
+def _resume(trainer: MeanTeacher, job: Job, num_workers: int) -> list[float]:
+    """Loads the checkpoint, if there is one, and gives the losses up to it."""
+    key = job.checkpoint_key(num_workers)
+    if (saved := job.store.storage.read(key)) is None:
+        return []
+    try:
+        # torch does not look at the checksums, and would load changed weights.
+        if zipfile.ZipFile(io.BytesIO(saved)).testzip():
+            raise zipfile.BadZipFile
+        checkpoint = torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
+        trainer.load_state_dict(checkpoint["trainer"])
+        return checkpoint["losses"].tolist()
+    except (torch.OutOfMemoryError, MemoryError):
+        raise
+    # Damaged bytes can raise nearly any type.
+    except Exception as error:
+        raise ActionmineError(
+            f"The checkpoint {job.store.storage.location}/{key} is damaged. "
+            "Delete it to train from the start."
+        ) from error
 
 
 def _checkpoint(trainer: MeanTeacher, losses: list[float]) -> bytes:

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from localizer.batches import Example, collate, random_crop
 from localizer.points import assign_targets, pyramid_points
-from localizer.settings import Recipe, Schedule
-from localizer.training import MeanTeacher
+from localizer.settings import Architecture, Recipe, Schedule
+from localizer.training import MeanTeacher, NotFinite
+from tests.gpu_memory import scarce_gpu_memory
 from tests.samples import random_model
 
 RECIPE = Recipe(learning_rate=1e-3, warmup_epochs=5, main_epochs=20, batch_size=4, min_steps=300)
@@ -57,6 +58,61 @@ def test_a_videos_loss_is_multiplied_by_its_weight():
     assert loss(0.0, 0.0) == 0
     assert loss(1.0, 0.0) != pytest.approx(loss(0.0, 1.0))
     assert loss(1.0, 0.25) == pytest.approx(loss(1.0, 0.0) + 0.25 * loss(0.0, 1.0))
+
+
+def batch_of(num_videos, num_snippets=64):
+    rng = np.random.default_rng(0)
+    videos = [
+        Example(rng.normal(size=(num_snippets - index, 8)), np.array([[10.0, 20 + index]]))
+        for index in range(num_videos)
+    ]
+    return collate(videos, 4)
+
+
+def gradients(trainer):
+    return torch.cat([weight.grad.flatten() for weight in trainer.student.parameters()])
+
+
+@pytest.mark.parametrize("phase", ["forward", "backward"])
+def test_running_out_of_memory_splits_the_batch_and_keeps_the_update(phase, monkeypatch):
+    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
+    roomy, tight = (MeanTeacher(random_model().requires_grad_(), SCHEDULE) for _ in range(2))
+    tried = []
+
+    def allocate(tensor):
+        tried.append(len(tensor))
+        if len(tensor) > 2:
+            raise torch.OutOfMemoryError
+
+    def hook(_, __, output):
+        # The embedding comes last in the backward pass, when the other gradients are there.
+        output.register_hook(allocate) if phase == "backward" else allocate(output)
+
+    tight.student.embedding.register_forward_hook(hook)
+    for _ in range(2):
+        assert tight.train_step(batch_of(5)) == pytest.approx(roomy.train_step(batch_of(5)), 1e-4)
+        torch.testing.assert_close(gradients(tight), gradients(roomy))
+    assert tried == [5, 3, 2, 2, 1, 2, 2, 1]
+
+
+@pytest.mark.cuda
+def test_a_full_gpu_gives_the_same_loss(monkeypatch):
+    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
+    wide, batch = Architecture(width=256, levels=4), batch_of(32, 2304)
+    roomy, tight = (
+        MeanTeacher(random_model(wide).requires_grad_().cuda(), SCHEDULE) for _ in range(2)
+    )
+    expected = roomy.train_step(batch)
+    with scarce_gpu_memory(2**30):
+        assert tight.train_step(batch) == pytest.approx(expected, 1e-3)
+
+
+def test_a_gradient_that_is_not_finite_changes_no_weight():
+    trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+    trainer.student.offset_scales.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(NotFinite, match="gradient is nan"):
+        trainer.train_step(batch_of(1))
+    torch.testing.assert_close(trainer.student.state_dict(), random_model().state_dict())
 
 
 def test_few_videos_get_more_epochs_and_a_teacher_that_moves():

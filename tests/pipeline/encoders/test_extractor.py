@@ -9,6 +9,7 @@ from pipeline.encoders.loading import load_backbone
 from pipeline.errors import ActionmineError
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from tests.gpu_memory import scarce_gpu_memory
 from tests.tiny_encoders import save_checkpoint, viclip_state
 
 RESNET = "timm:resnet18.a1_in1k"
@@ -100,6 +101,45 @@ def test_features_that_overflow_fail_the_video(clip_backbone, make_clip):
     with pytest.raises(VideoFailure, match="not finite") as failure, np.errstate(invalid="ignore"):
         extractor(clip_backbone).extract(make_clip(16))
     assert failure.value.reason == Reason.SETUP
+
+
+def limit_memory(backbone, largest_batch):
+    """Gives the list of the batch sizes that were tried."""
+    tried = []
+
+    def allocate(_, inputs):
+        tried.append(len(inputs[0]))
+        if tried[-1] > largest_batch:
+            raise torch.OutOfMemoryError
+
+    backbone.vision.register_forward_pre_hook(allocate)
+    return tried
+
+
+def test_running_out_of_memory_shrinks_the_batch_for_good(clip_backbone, make_clip, monkeypatch):
+    monkeypatch.setattr("pipeline.encoders.extractor.best_device", lambda: torch.device("cpu"))
+    path = make_clip(20)
+    expected = extractor(clip_backbone).extract(path).features
+    tried, small = limit_memory(clip_backbone, 3), extractor(clip_backbone)
+    for _ in range(2):
+        np.testing.assert_allclose(small.extract(path).features, expected, atol=2e-3)
+    assert tried == [8, 4] + [2] * 20
+
+
+def test_no_memory_for_one_frame_is_a_fault_of_the_set_up(clip_backbone, make_clip):
+    limit_memory(clip_backbone, 0)
+    with pytest.raises(VideoFailure, match="no memory for even one") as failure:
+        extractor(clip_backbone).extract(make_clip(60))
+    assert failure.value.reason == Reason.SETUP
+
+
+@pytest.mark.cuda
+def test_a_full_gpu_gives_the_same_features():
+    embed = extractor(load_backbone(RESNET)).embed
+    frames = np.random.default_rng(0).integers(256, size=(256, 224, 224, 3), dtype=np.uint8)
+    expected = embed(frames)
+    with scarce_gpu_memory(300 * 2**20):
+        assert lowest_cosine(embed(frames), expected) >= 0.9999
 
 
 @pytest.mark.parametrize("frame_step", [1, 2, 4])

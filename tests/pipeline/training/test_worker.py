@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -46,7 +47,19 @@ def test_a_resumed_run_gives_the_weights_of_an_undisturbed_one(job, monkeypatch)
     assert steps == [0, 1, 2, 3, 3, 4, 5]
     resumed, undisturbed = (require_model(job.store, name) for name in ("m", "undisturbed"))
     assert resumed.weights_digest == undisturbed.weights_digest
+    assert resumed.training.losses == undisturbed.training.losses
     assert job.store.storage.names("runs") == []
+
+
+def test_a_damaged_checkpoint_is_named(job, monkeypatch):
+    monkeypatch.setattr(type(job), "delete_working_files", lambda _: None)
+    trainer = train_model(job, CPU, checkpoint_seconds=0)
+    key, storage = job.checkpoint_key(1), job.store.storage
+    saved, weights = storage.read(key), trainer.teacher.offset_scales.numpy().tobytes()
+    for damaged in (b"", saved[:-100], saved.replace(weights, weights[::-1])):
+        storage.put(key, damaged)
+        with pytest.raises(ActionmineError, match=re.escape(f"store/{key} is damaged. Delete")):
+            train_model(job, CPU)
 
 
 def test_stage_2_starts_from_its_parent(job):
