@@ -2,18 +2,20 @@
 
 import time
 
-from pipeline.errors import ActionmineError
+from pipeline.errors import ActionmineError, some_of
 from pipeline.operations.arguments import Count, Location, Precision, Threshold
 from pipeline.operations.opening import lease_on, read_ledger
 from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted
-from pipeline.stages.resources import plan_inference
+from pipeline.stages.resources import plan_inference, replan_inference
 from pipeline.store import labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, check_new_name, read_weights, require_model
 from pipeline.store.store import Store
 from pipeline.training.presets import find_preset
 from pipeline.training.threshold import automatic_threshold
+
+_PASSES = 3
 
 
 class LabelResult(Result):
@@ -137,5 +139,14 @@ def _label(
 
         reporter.say(f"Labeling {counted(len(shards), 'shard')} with {workers.describe()}.")
         with reporter.progress("label", len(shards), "shards") as set_progress:
-            for done, _ in enumerate(label_shards(store, card, shards, precision, workers), 1):
-                set_progress(done, "")
+            waiting = set(shards)
+            for _ in range(_PASSES):
+                workers = replan_inference(cluster.nodes(), requested, len(waiting))
+                for shard in label_shards(store, card, sorted(waiting), precision, workers):
+                    waiting.discard(shard)
+                    set_progress(len(shards) - len(waiting), "")
+                if not waiting:
+                    return
+    raise ActionmineError(
+        f"The workers that labeled {some_of(waiting)} died each time. Check their memory."
+    )

@@ -13,7 +13,7 @@ from pipeline.scraping.pacing import Pacing
 from pipeline.scraping.passes import account_for
 from pipeline.scraping.tally import Tally, describe_given_up
 from pipeline.sources.ids import Video
-from pipeline.stages.resources import plan_inference
+from pipeline.stages.resources import Workers, plan_inference, replan_inference
 from pipeline.store.leases import Lease
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
@@ -36,8 +36,7 @@ class ScrapeRun:
 
     def run(self, videos: Sequence[Video], tried_before: Container[str], lease: Lease) -> Tally:
         reporter, cluster = session()
-        nodes = [node if self.encode else node._replace(gpus=0) for node in cluster.nodes()]
-        workers = plan_inference(nodes, self.workers, len(videos))
+        workers = self._plan(len(videos))
         counts = Tally(tried_before)
         files = [video.source for video in videos if video.is_local]
         cluster.require_visible(self.store.storage, *files[:1], *files[1:][-1:])
@@ -56,10 +55,14 @@ class ScrapeRun:
             ):
                 fetcher = replace(self.fetcher, pacer=pacer)
                 stage = ScrapeStage(
-                    fetcher, self.space, workers, self.downloads, self.precision, self.encode
+                    fetcher, self.space, self.downloads, self.precision, self.encode
                 )
-                dimension = self.space.dimension
-                rows = account_for(videos, stage.run_pass, lambda: _given_up(pacer), dimension)
+                rows = account_for(
+                    videos,
+                    lambda part, alone: stage.run(part, self._plan(len(part), again=True), alone),
+                    lambda: _given_up(pacer),
+                    self.space.dimension,
+                )
                 with closing(rows):
                     for row in rows:
                         writer.add(row)
@@ -75,6 +78,11 @@ class ScrapeRun:
                 f"{counted(left, 'video')} remain for the next one, not marked as failed."
             )
         return counts
+
+    def _plan(self, num_videos: int, again: bool = False) -> Workers:
+        nodes = session().cluster.nodes()
+        usable = [node if self.encode else node._replace(gpus=0) for node in nodes]
+        return (replan_inference if again else plan_inference)(usable, self.workers, num_videos)
 
 
 def _given_up(pacer: Pacing) -> dict[str, str]:

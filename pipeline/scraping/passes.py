@@ -31,8 +31,9 @@ def account_for(
     def rows_of(part: Sequence[Video]) -> Generator[tuple[Video, pa.Table]]:
         waiting = {video.id: video for video in part}
         # A dying worker takes all its videos along. Alone, only the one at fault fails again.
-        for alone in (False, True):
-            if due := still_wanted(waiting.values()):
+        for alone, order in ((False, 1), (True, 1), (True, -1)):
+            # Once in reverse, as the video after a deadly one can be sent to the dead worker.
+            if due := still_wanted(waiting.values())[::order]:
                 with closing(run_pass(due, alone)) as rows:
                     for row in rows:
                         if video := waiting.pop(row["id"][0].as_py(), None):

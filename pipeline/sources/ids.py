@@ -65,7 +65,8 @@ def web_video(text: str) -> Video | None:
         in_query = _YOUTUBE_ID.fullmatch(parse_qs(url.query).get("v", [""])[0])
         if found := in_query or _YOUTUBE_PATH.fullmatch(url.path):
             return _youtube(found[1])
-    name = re.sub(r"[^\w.-]+", "_", PurePosixPath(unquote(url.path)).stem)[:80] or "video"
+    name = re.sub(r"[^\w.-]+", "_", PurePosixPath(unquote(url.path)).stem)
+    name = name.encode()[:80].decode(errors="ignore") or "video"
     return Video(f"{name}-{hashlib.sha256(unsigned(text).encode()).hexdigest()[:8]}", text)
 
 

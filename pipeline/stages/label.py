@@ -1,12 +1,12 @@
 """Labeling on Ray Data: a pool of actors turns feature shards into label shards."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import closing
 
 import pyarrow as pa
-from ray.data import ActorPoolStrategy
 
-from pipeline.stages.datasets import BOUNDED_RETRIES, dataset_of, finished_rows, reserved_by
+from pipeline.errors import ActionmineError
+from pipeline.stages.datasets import Pool, run_pools
 from pipeline.stages.resources import Workers
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
@@ -21,24 +21,26 @@ class Label:
         self._detector = Detector(store, card, precision)
         torch.set_num_threads(threads)
 
-    def __call__(self, shards: pa.Table) -> pa.Table:
+    def __call__(self, shards: pa.Table) -> Iterator[pa.Table]:
         for shard in shards["shard"].to_pylist():
-            self._detector.label_shard(shard)
-        return shards
+            problem = ""
+            try:
+                self._detector.label_shard(shard)
+            except Exception as error:
+                # As a row, since a task that raises is only dropped.
+                is_ours = isinstance(error, ActionmineError)
+                problem = str(error) if is_ours else f"Labeling {shard} failed: {error!r}"
+            yield pa.table({"shard": [shard], "problem": [problem]})
 
 
 def label_shards(
     store: Store, card: ModelCard, shards: Sequence[str], precision: str, workers: Workers
 ) -> Iterator[str]:
-    """Each shard's name, once its labels are in the store."""
-    options: dict[str, Any] = BOUNDED_RETRIES | reserved_by(workers)
-    dataset = dataset_of([pa.table({"shard": [shard]}) for shard in shards]).map_batches(
-        Label,
-        fn_constructor_args=(store, card, precision, workers.threads),
-        compute=ActorPoolStrategy(size=workers.count, max_tasks_in_flight_per_actor=1),
-        batch_size=None,
-        batch_format="pyarrow",
-        **options,
-    )
-    for block in finished_rows(dataset):
-        yield from block["shard"].to_pylist()
+    """Each shard's name, once its labels are in the store. Those of a dying worker are left out."""
+    arguments = (store, card, precision, workers.threads)
+    pool = Pool(Label, arguments, workers.count, workers.cpus, workers.gpus)
+    with closing(run_pools([pa.table({"shard": [shard]}) for shard in shards], pool)) as rows:
+        for row in rows:
+            if problem := row["problem"][0].as_py():
+                raise ActionmineError(problem)
+            yield row["shard"][0].as_py()

@@ -47,6 +47,12 @@ def plan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: int)
     return Workers(count, 0.75 * threads, 0, threads)
 
 
+def replan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: int) -> Workers:
+    """In the middle of a run, when the cluster may have shrunk below what was requested."""
+    most = sum(node.gpus for node in nodes) or sum(int(node.cpus) for node in nodes)
+    return plan_inference(nodes, requested and min(requested, most), num_tasks)
+
+
 def plan_training(nodes: Sequence[Node], requested: int | None) -> Workers:
     """One worker a GPU. On CPUs one worker, since more of them only add communication."""
     gpus = sum(node.gpus for node in nodes)

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
-from ray.data import ActorPoolStrategy
 
 from pipeline.errors import ActionmineError
 from pipeline.scraping.fetching import Fetched, Fetcher
 from pipeline.sources.ids import Video
-from pipeline.stages.datasets import dataset_of, finished_rows, reserved_by
+from pipeline.stages.datasets import Pool, run_pools
 from pipeline.stages.resources import DOWNLOADER_CPUS, Workers
 from pipeline.store.space import FeatureSpace
 from pipeline.video.failures import Reason
@@ -19,13 +17,6 @@ from pipeline.video.limits import Limits
 
 _DOWNLOADS_PER_ACTOR = 16
 _SCHEMA = pa.schema(dict.fromkeys(Video._fields, pa.string()))
-# A task that has used up its retry is dropped, and a later pass takes its video.
-_EACH_STEP: dict[str, Any] = {
-    "batch_size": None,
-    "batch_format": "pyarrow",
-    "max_restarts": -1,
-    "max_task_retries": 1,
-}
 
 
 class Download:
@@ -69,43 +60,27 @@ class Encode:
 class ScrapeStage:
     fetcher: Fetcher
     space: FeatureSpace
-    workers: Workers
     downloads: int
     precision: str
     encode: bool
 
-    def run_pass(self, videos: Sequence[Video], alone: bool) -> Generator[pa.Table]:
+    def run(self, videos: Sequence[Video], workers: Workers, alone: bool) -> Generator[pa.Table]:
         """A shard's row for each video whose workers survive, in the order of finishing."""
-        dataset = dataset_of([pa.Table.from_pylist([v._asdict()], _SCHEMA) for v in videos])
-        dataset.context.max_errored_blocks = -1
-        encoders = min(self.workers.count, len(videos))
-        downloaders = min(encoders, math.ceil(self.downloads / _DOWNLOADS_PER_ACTOR))
-        dataset = dataset.map_batches(
-            Download,
-            fn_constructor_args=(self.fetcher, None if self.encode else self.space.dimension),
-            compute=_pool(downloaders, 1 if alone else math.ceil(self.downloads / downloaders)),
-            num_cpus=min(DOWNLOADER_CPUS, self.workers.cpus / 3),
-            **_EACH_STEP,
-        )
-        if self.encode:
-            threads = self.workers.threads
-            dataset = dataset.map_batches(
-                Encode,
-                fn_constructor_args=(self.space, self.precision, threads, self.fetcher.limits),
-                # A GPU needs many decoders. On a CPU, a second video fills FFmpeg's start-up.
-                compute=_pool(encoders, 1 if alone else max(2, threads * self.workers.gpus)),
-                **_EACH_STEP | reserved_by(self.workers),
+        downloaders = min(workers.count, math.ceil(self.downloads / _DOWNLOADS_PER_ACTOR))
+        pools = [
+            Pool(
+                Download,
+                (self.fetcher, None if self.encode else self.space.dimension),
+                downloaders,
+                min(DOWNLOADER_CPUS, workers.cpus / 3),
+                threads=1 if alone else math.ceil(self.downloads / downloaders),
             )
-        for block in finished_rows(dataset):
-            for index in range(len(block)):
-                yield block.slice(index, 1).replace_schema_metadata()
-
-
-def _pool(size: int, threads: int) -> ActorPoolStrategy:
-    return ActorPoolStrategy(
-        size=size,
-        max_concurrent_calls_per_actor=threads,
-        # A task that waited in one actor's queue could have run on another.
-        max_tasks_in_flight_per_actor=threads,
-        enable_true_multi_threading=True,
-    )
+        ]
+        if self.encode:
+            arguments = (self.space, self.precision, workers.threads, self.fetcher.limits)
+            # A GPU needs many decoders. On a CPU, a second video fills FFmpeg's start-up.
+            decoders = 1 if alone else max(2, workers.threads * workers.gpus)
+            pools.append(
+                Pool(Encode, arguments, workers.count, workers.cpus, workers.gpus, decoders)
+            )
+        return run_pools([pa.Table.from_pylist([v._asdict()], _SCHEMA) for v in videos], *pools)

@@ -89,7 +89,7 @@ def test_a_video_that_always_kills_its_worker_costs_one_row(tmp_path, encoder):
     finally:
         done.set()
     assert (result.encoded, result.frames, result.failed) == (3, 1800, {"crashed": 1})
-    assert len(killed) == 4
+    assert len(killed) == 3
 
 
 def copies_of_a_clip(site, count):
