@@ -4,6 +4,7 @@ A container is a run of parts that each begin with their length. FFmpeg passes i
 last parts that are incomplete.
 """
 
+import math
 import mmap
 import struct
 from collections.abc import Callable, Iterator
@@ -24,14 +25,23 @@ Ends = Iterator[int]
 
 
 def ends_early(path: Path) -> bool:
+    return _declared_bytes(path) > path.stat().st_size
+
+
+def has_stray_bytes(path: Path) -> bool:
+    """In a file of joined fragments, all that follows a cut one is out of step with the parts."""
+    return 0 < _declared_bytes(path) < path.stat().st_size
+
+
+def _declared_bytes(path: Path) -> float:
     if not path.stat().st_size:
-        return True
+        return math.inf
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            return any(end > len(data) for end in islice(_walk_for(data)(data), _MOST_PARTS))
+            return max(islice(_walk_for(data)(data), _MOST_PARTS), default=0)
         except (IndexError, struct.error):
             # It ends inside the header of a part.
-            return True
+            return math.inf
 
 
 def _walk_for(data: mmap.mmap) -> Callable[[mmap.mmap], Ends]:
@@ -138,7 +148,6 @@ def _program_stream(data: mmap.mmap) -> Ends:
 def _transport_stream(data: mmap.mmap) -> Ends:
     for size, sync in _TRANSPORT_PACKETS:
         if len(data) > size + sync and set(data[sync : 8 * size : size]) == {0x47}:
-            last = (len(data) - 1) // size * size
-            if data[last + sync] == 0x47:
-                yield last + size
+            marks = data[sync::size]
+            yield size * (len(marks) - len(marks.lstrip(b"\x47")))
             return

@@ -38,7 +38,7 @@ def download(url: str, folder: Path, min_side: int, limits: Limits, access: Acce
     if watch.file is None:
         raise VideoFailure(Reason.NOT_A_VIDEO, "yt-dlp found no video there.")
     if downloader.met_undeclared_length:
-        require_whole(watch.file)
+        require_whole(watch.file, watch.in_fragments)
     return watch.file
 
 
@@ -75,6 +75,7 @@ class _Watch:
     def __init__(self, limits: Limits) -> None:
         self.warnings: list[str] = []
         self.file: Path | None = None
+        self.in_fragments = False
         self._limits = limits
 
     def warning(self, message: str) -> None:
@@ -97,6 +98,7 @@ class _Watch:
 
     def check_progress(self, progress: dict[str, Any]) -> None:
         done, seconds = progress.get("downloaded_bytes") or 0, progress.get("elapsed") or 0
+        self.in_fragments |= "fragment_index" in progress
         self._limits.check_bytes(progress.get("total_bytes") or done)
         if done < (seconds - _GRACE_SECONDS) * _SLOWEST_BYTES_PER_SECOND:
             raise VideoFailure(Reason.NETWORK, f"Only {done:,} bytes came in {seconds:.0f} s.")

@@ -48,6 +48,9 @@ def probe(path: Path, limits: Limits) -> Probe:
         raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
     # An OSError now, since FFmpeg's refusal to read it would look like a damaged file.
     path.open("rb").close()
+    with path.open("rb") as file:
+        if re.match(rb"\s*<(!doctype|html|\?xml)", file.read(256), re.IGNORECASE):
+            raise VideoFailure(Reason.NOT_A_VIDEO, "It is a web page.")
     entries = "stream=start_time,duration,width,height:format=start_time,duration,format_name"
     options = ["-of", "json", "-select_streams", STREAM, "-show_entries", entries]
     with running(ffprobe_command(path, limits, *options)) as child:

@@ -56,6 +56,11 @@ def test_a_page_without_exactly_one_video(site, write, clip, page):
     assert fetch(site, "page.html").reason == "not_a_video"
 
 
+def test_a_page_that_is_served_as_a_video_is_not_kept(site, write):
+    write("a.mp4", "<!DOCTYPE html><p>Please log in.")
+    assert fetch(site, "a.mp4", keep=True).reason == "not_a_video"
+
+
 @pytest.mark.parametrize("status", [429, 503])
 @pytest.mark.parametrize("as_date", [False, True])
 def test_throttling_is_not_asked_again_and_tells_how_long_to_wait(site, tmp_path, status, as_date):
@@ -75,10 +80,14 @@ def test_a_missing_or_throttled_fragment_fails_the_video(site, tmp_path):
         assert fetch(site, "a.m3u8").reason == reason
 
 
-def test_a_fragment_cut_short_without_a_length_fails_the_video(site, tmp_path):
-    make_clip(tmp_path / "a.m3u8", 3, "-g", "25", "-hls_time", "1")
-    site.rule = lambda request: request.name == "a1.ts" and Reply(cut=0.55, declares_length=False)
-    assert fetch(site, "a.m3u8").reason == "network"
+@pytest.mark.parametrize("kind", ["mpegts", "fmp4"])
+@pytest.mark.parametrize(("cut", "reason"), [(0.1, "network"), (0.55, "network"), (1, None)])
+def test_a_fragment_cut_short_without_a_length_fails_the_video(site, tmp_path, kind, cut, reason):
+    make_clip(tmp_path / "a.m3u8", 3, "-g", "25", "-hls_time", "1", "-hls_segment_type", kind)
+    site.rule = lambda request: Reply(
+        cut=cut if request.name.startswith("a1.") else 1, declares_length=False
+    )
+    assert fetch(site, "a.m3u8").reason == reason
 
 
 def test_a_live_stream(site, write):
