@@ -10,7 +10,9 @@ from typing import Any
 import ray
 import ray.train
 from ray.train import FailureConfig, RunConfig, ScalingConfig
+from ray.train._internal.utils import get_address_and_port
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from pipeline.stages.resources import Workers
 from pipeline.store.models import find_model
@@ -37,14 +39,10 @@ def train_on_ray(job: Job, workers: Workers, scratch: Path | None) -> None:
 
 def run_on_workers(work: Callable[[], None], workers: Workers, scratch: Path | None) -> None:
     """Runs `work` in a process group: NCCL on GPUs, gloo on CPUs. A failure restarts all of it."""
-    from ray.train.torch import TorchConfig, TorchTrainer
-
-    backend = "nccl" if workers.gpus else "gloo"
-    torch_config: Any = TorchConfig(backend) if scratch is None else _FileConfig(backend, scratch)
     with tempfile.TemporaryDirectory(prefix="actionmine-") as unused:
-        trainer = TorchTrainer(
+        trainer = DataParallelTrainer(
             work,
-            torch_config=torch_config,
+            backend_config=_GroupConfig("nccl" if workers.gpus else "gloo", scratch),
             scaling_config=ScalingConfig(
                 num_workers=workers.count,
                 use_gpu=bool(workers.gpus),
@@ -65,22 +63,27 @@ def run_on_workers(work: Callable[[], None], workers: Workers, scratch: Path | N
 
 
 @dataclass
-class _FileConfig(BackendConfig):
-    """Workers on one machine meet through a file. Torch's TCP store listens on every interface."""
+class _GroupConfig(BackendConfig):
+    """In place of Ray's `TorchConfig`, whose import of torch costs the driver half a gigabyte."""
 
     backend: str
-    folder: Path
+    folder: Path | None
+    """Workers on one machine meet through a file. Torch's TCP store listens on every interface."""
 
     @property
     def backend_cls(self) -> type[Backend]:
-        return _FileBackend
+        return _Group
 
 
-class _FileBackend(Backend):
+class _Group(Backend):
     share_cuda_visible_devices = True
 
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        meeting_place = (backend_config.folder / uuid.uuid4().hex).as_uri()
+        if backend_config.folder:
+            meeting_place = (backend_config.folder / uuid.uuid4().hex).as_uri()
+        else:
+            host, port = worker_group.execute_single(0, get_address_and_port)
+            meeting_place = f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host}:{port}"
         size = len(worker_group)
         joining = [
             worker_group.execute_single_async(

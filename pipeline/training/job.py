@@ -2,23 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
 
 from localizer.settings import Architecture, Recipe
 from pipeline.records import Record, fingerprint
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
-
-
-class TrainingVideo(NamedTuple):
-    shard: str
-    id: str
-    num_snippets: int
-    segments: np.ndarray | None
-    """In seconds. None for a video whose pseudo-labels are in its label shard."""
+from pipeline.training.videos import TrainingVideos
 
 
 class Progress(Record):
@@ -41,8 +31,7 @@ class Job:
     annotated_videos: list[str]
     labels_per_second: float
     label_set: LabelSet | None
-    videos: list[TrainingVideo]
-    """In the order of their shards."""
+    videos: TrainingVideos
 
     @cached_property
     def fingerprint(self) -> str:
@@ -61,9 +50,13 @@ class Job:
             videos,
         )
 
+    def __getstate__(self) -> dict[str, object]:
+        # Or each worker would compute it, with an object for every video.
+        return vars(self) | {"fingerprint": self.fingerprint}
+
     @property
     def num_labeled(self) -> int:
-        return sum(video.segments is not None for video in self.videos)
+        return len(self.videos.where(labeled=True))
 
     @property
     def progress_key(self) -> str:

@@ -6,9 +6,10 @@ from localizer.settings import RecipeName
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
-from pipeline.training.job import Job, TrainingVideo
+from pipeline.training.job import Job
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import Labeled, Pool
+from pipeline.training.videos import TrainingVideo, TrainingVideos
 
 
 class JobSettings(NamedTuple):
@@ -61,5 +62,5 @@ def plan_job(
         annotated_videos=labeled.barred.ids,
         labels_per_second=labeled.labels_per_second,
         label_set=pool.label_set if pool else None,
-        videos=sorted(videos, key=lambda video: (video.shard, video.id)),
+        videos=TrainingVideos.of(videos),
     )

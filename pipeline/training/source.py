@@ -13,14 +13,17 @@ from localizer.batches import Example
 from localizer.grid import resample
 from pipeline.store.features import read_features
 from pipeline.store.labels import read_labels
-from pipeline.training.job import Job, TrainingVideo
+from pipeline.training.job import Job
+from pipeline.training.videos import TrainingVideo, TrainingVideos
 
 T = TypeVar("T")
+# In a load. A very short video takes more memory than its features do.
+_MOST_VIDEOS = 4096
 
 
 class Source:
     def __init__(
-        self, job: Job, videos: Sequence[TrainingVideo], rank: int, skip: int, load_bytes: int
+        self, job: Job, videos: TrainingVideos, rank: int, skip: int, load_bytes: int
     ) -> None:
         order = _loads(videos, (job.seed, rank), job.store.space.dimension, load_bytes)
         first = next(order)
@@ -38,18 +41,20 @@ class Source:
 
 
 def _loads(
-    videos: Sequence[TrainingVideo], seed: tuple[int, int], dimension: int, load_bytes: int
+    videos: TrainingVideos, seed: tuple[int, int], dimension: int, load_bytes: int
 ) -> Iterator[list[TrainingVideo]]:
     """Epoch after epoch: the shards in random order, a few at a time, their videos shuffled."""
-    shards = _by_shard(videos)
+    shards = videos.shard_spans()
     for epoch in count():
         rng = np.random.default_rng([*seed, epoch, 0])
         load: list[TrainingVideo] = []
         snippets = 0
         for position, index in enumerate(rng.permutation(len(shards)), 1):
-            load += shards[index]
-            snippets += sum(video.num_snippets for video in shards[index])
-            if 2 * snippets * dimension >= load_bytes or position == len(shards):
+            shard = list(videos[shards[index]])
+            load += shard
+            snippets += sum(video.num_snippets for video in shard)
+            is_full = 2 * snippets * dimension >= load_bytes or len(load) >= _MOST_VIDEOS
+            if is_full or position == len(shards):
                 yield [load[other] for other in rng.permutation(len(load))]
                 load, snippets = [], 0
 

@@ -1,24 +1,23 @@
 """One worker's endless, seeded stream of batches."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 
 from localizer.augmentation import FeatureStatistics, perturb, stretched_crop
 from localizer.batches import Batch, Example, collate, random_crop
 from localizer.settings import Schedule
-from pipeline.training.job import Job, TrainingVideo
+from pipeline.training.job import Job
 from pipeline.training.source import Source, ahead
+from pipeline.training.videos import TrainingVideos
 
 LOAD_BYTES = 512 * 2**20
-T = TypeVar("T")
 
 
-def share_of(videos: Sequence[T], rank: int, num_workers: int) -> Sequence[T]:
+def share_of(videos: TrainingVideos, rank: int, num_workers: int) -> TrainingVideos:
     """Neighbours stay together, so that a shard is read by one worker, or by two at a border."""
     first, end = (len(videos) * border // num_workers for border in (rank, rank + 1))
     return videos[first : max(end, first + 1)]
@@ -34,11 +33,11 @@ def stream_batches(
 ) -> Generator[tuple[list[str], Batch]]:
     """Each step's video ids and batch. It never ends, so no worker runs out before the others."""
     size, share = schedule.videos_per_worker, job.recipe.labeled_share
-    labeled = [video for video in job.videos if video.segments is not None]
+    labeled = job.videos.where(labeled=True)
     if len(labeled) >= share * len(job.videos):
-        rest, labeled, share = job.videos, [], 0
+        rest, share = job.videos, 0
     else:
-        rest = [video for video in job.videos if video.segments is None]
+        rest = job.videos.where(labeled=False)
 
     def labeled_before(draw: int) -> int:
         # Workers take turns, so that every step has its share even at one video a worker.
@@ -46,13 +45,13 @@ def stream_batches(
 
     with ExitStack() as exits:
 
-        def source(videos: list[TrainingVideo], skip: int) -> Source:
+        def source(videos: TrainingVideos, skip: int) -> Source:
             own = share_of(videos, rank, num_workers)
             return exits.enter_context(closing(Source(job, own, rank, skip, load_bytes)))
 
         done = first_step * size
         sources = [source(rest, done - labeled_before(done))]
-        if labeled:
+        if share:
             sources.append(source(labeled, labeled_before(done)))
         statistics = sources[0].statistics
 

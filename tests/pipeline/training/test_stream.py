@@ -12,8 +12,8 @@ from localizer.segments import Proposals
 from pipeline.store.features import list_shards
 from pipeline.store.labels import LabelSet, write_labels
 from pipeline.training import source, stream
-from pipeline.training.job import TrainingVideo
 from pipeline.training.presets import find_preset
+from pipeline.training.videos import TrainingVideo, TrainingVideos
 from tests.samples import stage1_job, synthetic_store, synthetic_video
 
 
@@ -74,7 +74,7 @@ def with_pool(tmp_path, size, recipe="default", score=1.0):
     write_labels(store, "labels/m", shard, found)
     labels = LabelSet.model_construct(folder="labels/m", threshold=0.1)
     unlabeled = [TrainingVideo(shard, video, 80, None) for video in found]
-    return replace(job, label_set=labels, videos=job.videos + unlabeled)
+    return replace(job, label_set=labels, videos=TrainingVideos.of([*job.videos, *unlabeled]))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pipeline.errors import ActionmineError
 from pipeline.inference.weights import load_localizer
 from pipeline.store.models import list_models, require_model
 from pipeline.training.presets import PRESETS
+from pipeline.training.videos import TrainingVideos
 from pipeline.training.worker import train_model
 from tests.samples import add_shard, encoded, stage1_job, synthetic_store
 
@@ -89,7 +90,8 @@ def test_the_papers_architectures_train(job, name):
 
 
 def test_the_fingerprint_follows_data_and_settings_but_not_the_name(job):
-    moved = [job.videos[0]._replace(segments=job.videos[0].segments + 1), *job.videos[1:]]
+    first, *others = job.videos
+    moved = TrainingVideos.of([first._replace(segments=first.segments + 1), *others])
     changes = [{"seed": 1}, {"videos": moved}, {"videos": job.videos[1:]}]
     assert all(replace(job, **change).fingerprint != job.fingerprint for change in changes)
     assert replace(job, name="other").fingerprint == job.fingerprint
