@@ -21,30 +21,36 @@ class Measured(NamedTuple):
     seconds: float
     peak_gb: float
     """The resident memory of all its processes, summed. Shared pages count once in each."""
+    driver_gb: float
+    worker_gb: float
+    """The peak of its largest child process."""
 
 
 def run_measured(*arguments: object) -> Measured:
     command = [str(Path(sys.executable).with_name("actionmine")), *map(str, arguments), "--json"]
-    started, peak = time.perf_counter(), 0
+    started, peak, driver, worker = time.perf_counter(), 0, 0, 0
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
-            peak = max(peak, _resident_bytes(process), _highest_resident_bytes(process))
+            with suppress(psutil.NoSuchProcess):
+                children = process.children(recursive=True)
+                driver = max(driver, _highest_resident_bytes(process))
+                worker = max([worker, *map(_highest_resident_bytes, children)])
+                peak = max(peak, driver, _resident_bytes([process, *children]))
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.1)
         seconds = time.perf_counter() - started
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return Measured(json.load(output), seconds, peak / 1e9)
+        return Measured(json.load(output), seconds, peak / 1e9, driver / 1e9, worker / 1e9)
 
 
-def _resident_bytes(parent: psutil.Process) -> int:
+def _resident_bytes(processes: list[psutil.Process]) -> int:
     total = 0
-    with suppress(psutil.NoSuchProcess):
-        for process in [parent, *parent.children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                total += process.memory_info().rss
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
     return total
 
 

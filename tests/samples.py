@@ -87,13 +87,13 @@ def random_model(architecture=TINY, dimension=8):
     return model
 
 
-def add_random_model(store, name="random"):
-    weights = serialize_weights(random_model(TINY, store.space.dimension).state_dict())
+def add_random_model(store, name="random", architecture=TINY):
+    weights = serialize_weights(random_model(architecture, store.space.dimension).state_dict())
     card = ModelCard(
         name=name,
         weights_digest=digest_of(weights),
         space=store.space,
-        architecture=TINY,
+        architecture=architecture,
         preset="small",
         training=None,
     )
