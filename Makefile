@@ -17,18 +17,23 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Without iproute2 or MinIO, the tests that need them are skipped and say so.
+# Without one of these programs, the tests that need it are skipped and say so.
 test: lint
 	-@PATH="$$PATH:/usr/sbin" command -v ip >/dev/null || scripts/install-package iproute2
-	-@command -v minio >/dev/null || $(MAKE) --no-print-directory .tools/minio/bin/minio
-	PATH="$$PATH:/usr/sbin:$(CURDIR)/.tools/minio/bin" $(BIN)/pytest
+	-@command -v chromium >/dev/null || scripts/install-package chromium
+	-@command -v promtool >/dev/null || $(MAKE) -s .tools/debian/usr/bin/promtool
+	-@command -v minio >/dev/null && command -v kustomize >/dev/null || $(MAKE) -s .tools/conda/bin/kustomize
+	PATH="$$PATH:/usr/sbin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/debian/usr/bin" $(BIN)/pytest
 
 .tools/uv/bin/uv:
 	@python3 -c "import ensurepip" 2>/dev/null || scripts/install-package python3-venv
 	python3 -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet uv
 
-.tools/minio/bin/minio:
-	$(if $(CONDA),$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/minio \
-		--override-channels --channel conda-forge minio-server, \
-		@echo "The S3 tests need minio on the PATH or micromamba to install it.")
+.tools/debian/usr/bin/promtool:
+	scripts/install-package prometheus .tools/debian
+
+.tools/conda/bin/kustomize:
+	$(if $(CONDA),$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools/conda \
+		--override-channels --channel conda-forge minio-server kustomize, \
+		@echo "Some tests need minio and kustomize on the PATH, or micromamba to install them.")

@@ -6,6 +6,7 @@ from localizer.naming import Classifier
 from localizer.segments import Detections, Proposals
 from pipeline.devices import best_device, computing_in, localizer_dtype
 from pipeline.inference.weights import load_localizer
+from pipeline.monitoring.meter import Meter, working
 from pipeline.store.features import VideoFeatures, read_features
 from pipeline.store.labels import label_folder, write_labels
 from pipeline.store.models import ModelCard
@@ -40,6 +41,13 @@ class Detector:
                 self._model, video.features, self._grid, video.duration_seconds
             )
 
-    def label_shard(self, shard: str) -> None:
-        videos = {video.id: self.pseudo_label(video) for video in read_features(self._store, shard)}
-        write_labels(self._store, label_folder(self._card), shard, videos)
+    def label_shard(self, shard: str, meter: Meter | None = None) -> None:
+        meter, videos = meter or Meter(), {}
+        for video in read_features(self._store, shard):
+            with working(meter, "label") as work:
+                videos[video.id] = self.pseudo_label(video)
+                work.videos, work.bytes = 1, video.features.nbytes
+                work.video_seconds = video.duration_seconds
+        with working(meter, "label") as work:
+            write_labels(self._store, label_folder(self._card), shard, videos)
+            work.shards = 1

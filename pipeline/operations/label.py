@@ -1,6 +1,7 @@
 """`label`: pseudo-label the shards that a model has not seen, and record the set."""
 
 import time
+from collections import Counter
 
 from pipeline.errors import ActionmineError, some_of
 from pipeline.operations.arguments import Count, Location, Precision, Threshold
@@ -98,7 +99,8 @@ def make_label_set(
     done = labels.labeled_shards(store, folder)
     missing = sorted(set(shards) - done)
     if missing:
-        _label(store, card, missing, precision, workers)
+        sizes = Counter(video.shard for video in ledger.stored.values())
+        _label(store, card, {shard: sizes[shard] for shard in missing}, precision, workers)
     shards = sorted(done.union(shards).intersection(ledger.shards))
     if threshold is None and card.recipe == "paper":
         threshold = find_preset(card.preset).threshold
@@ -127,8 +129,9 @@ def make_label_set(
 
 
 def _label(
-    store: Store, card: ModelCard, shards: list[str], precision: str, requested: int | None
+    store: Store, card: ModelCard, shards: dict[str, int], precision: str, requested: int | None
 ) -> None:
+    """Each shard comes with its number of videos."""
     reporter, cluster = session()
     # Damaged weights are found here, before Ray starts.
     read_weights(store, card)
@@ -136,17 +139,22 @@ def _label(
     cluster.require_visible(store.storage)
     with cluster.running():
         from pipeline.stages.label import label_shards
+        from pipeline.stages.shared import shared_meter
 
         reporter.say(f"Labeling {counted(len(shards), 'shard')} with {workers.describe()}.")
-        with reporter.progress("label", len(shards), "shards") as set_progress:
+        with (
+            shared_meter(store, "label") as meter,
+            reporter.progress("label", len(shards), "shards") as set_progress,
+        ):
             waiting = set(shards)
             for _ in range(_PASSES):
                 workers = replan_inference(cluster.nodes(), requested, len(waiting))
-                for shard in label_shards(store, card, sorted(waiting), precision, workers):
+                meter.plan("label", workers.count, sum(shards[shard] for shard in waiting))
+                for shard in label_shards(store, card, sorted(waiting), precision, workers, meter):
                     waiting.discard(shard)
                     set_progress(len(shards) - len(waiting), "")
                 if not waiting:
                     return
-    raise ActionmineError(
-        f"The workers that labeled {some_of(waiting)} died each time. Check their memory."
-    )
+            raise ActionmineError(
+                f"The workers that labeled {some_of(waiting)} died each time. Check their memory."
+            )

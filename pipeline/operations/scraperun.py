@@ -1,11 +1,16 @@
 """Running the due videos of a scrape through the Ray stage and into shards."""
 
 import time
-from collections.abc import Container, Sequence
-from contextlib import closing
+from collections import Counter
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
 
 from pipeline.errors import ActionmineError
+from pipeline.monitoring.meter import Meter, working
 from pipeline.operations.session import session
 from pipeline.reporting import SetProgress, counted, every, tally
 from pipeline.scraping.fetching import Fetcher
@@ -13,7 +18,12 @@ from pipeline.scraping.pacing import Pacing
 from pipeline.scraping.passes import account_for
 from pipeline.scraping.tally import Tally, describe_given_up
 from pipeline.sources.ids import Video
-from pipeline.stages.resources import Workers, plan_inference, replan_inference
+from pipeline.stages.resources import (
+    Workers,
+    downloader_placement,
+    plan_inference,
+    replan_inference,
+)
 from pipeline.store.leases import Lease
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
@@ -41,43 +51,55 @@ class ScrapeRun:
         files = [video.source for video in videos if video.is_local]
         cluster.require_visible(self.store.storage, *files[:1], *files[1:][-1:])
         with cluster.running():
-            from pipeline.stages.pacer import shared_pacer
-            from pipeline.stages.scrape import ScrapeStage
+            from pipeline.stages.shared import shared_meter, shared_pacer
 
             work = "Scraping {} with {}." if self.encode else "Downloading {}."
             reporter.say(work.format(counted(len(videos), "video"), workers.describe()))
             started = time.perf_counter()
             with (
+                shared_meter(self.store, "scrape") as meter,
                 shared_pacer(self.videos_per_hour, self.patience) as pacer,
                 reporter.progress("scrape", len(videos), "videos") as set_progress,
-                every(1.0, lambda: _show(set_progress, counts, pacer)),
-                ShardWriter(self.store, lease, max_seconds=self.shard_seconds) as writer,
+                every(1.0, lambda: _show(set_progress, counts, pacer, meter)),
             ):
-                fetcher = replace(self.fetcher, pacer=pacer)
-                stage = ScrapeStage(
-                    fetcher, self.space, self.downloads, self.precision, self.encode
-                )
-                rows = account_for(
-                    videos,
-                    lambda part, alone: stage.run(part, self._plan(len(part), again=True), alone),
-                    lambda: _given_up(pacer),
-                    self.space.dimension,
-                )
-                with closing(rows):
-                    for row in rows:
-                        writer.add(row)
-                        if first_of_its_kind := counts.add(row):
-                            reporter.say(first_of_its_kind)
-                        if counts.fault:
-                            break
-                causes = [counts.fault] if counts.fault else list(_given_up(pacer).values())
+                with closing(self._rows(videos, counts, pacer, meter)) as rows:
+                    self._write(rows, counts, lease, meter)
+                _require_finished(len(videos), counts, pacer)
             counts.totals["seconds"] = time.perf_counter() - started
-        if left := len(videos) - counts.outcomes.total():
-            raise ActionmineError(
-                f"Stopped early. {' '.join(causes[:3])}\nThis run: {tally(counts.outcomes)}. "
-                f"{counted(left, 'video')} remain for the next one, not marked as failed."
-            )
         return counts
+
+    def _rows(
+        self, videos: Sequence[Video], counts: Tally, pacer: Pacing, meter: Meter
+    ) -> Generator[pa.Table]:
+        from pipeline.stages.scrape import ScrapeStage
+
+        fetcher = replace(self.fetcher, pacer=pacer)
+        placement = downloader_placement(session().cluster.nodes())
+        stage = ScrapeStage(
+            fetcher, self.space, self.downloads, self.precision, self.encode, meter, placement
+        )
+
+        def run_pass(part: Sequence[Video], alone: bool) -> Generator[pa.Table]:
+            left = len(videos) - counts.outcomes.total()
+            return stage.run(part, self._plan(len(part), again=True), alone, left)
+
+        return account_for(videos, run_pass, lambda: _given_up(pacer), self.space.dimension)
+
+    def _write(self, rows: Iterable[pa.Table], counts: Tally, lease: Lease, meter: Meter) -> None:
+        meter.plan("write", 1, 0)
+        metered = partial(_metered_commit, meter)
+        with ShardWriter(
+            self.store, lease, max_seconds=self.shard_seconds, around_commit=metered
+        ) as writer:
+            for row in rows:
+                meter.enqueue("write")
+                writer.add(row)
+                if reason := row["reason"][0].as_py():
+                    meter.count_failure(reason)
+                if first_of_its_kind := counts.add(row):
+                    session().reporter.say(first_of_its_kind)
+                if counts.fault:
+                    break
 
     def _plan(self, num_videos: int, again: bool = False) -> Workers:
         nodes = session().cluster.nodes()
@@ -85,16 +107,37 @@ class ScrapeRun:
         return (replan_inference if again else plan_inference)(usable, self.workers, num_videos)
 
 
+@contextmanager
+def _metered_commit(meter: Meter, shard: pa.Table) -> Iterator[None]:
+    with working(meter, "write") as work:
+        yield
+        work.shards, work.videos, work.bytes = 1, len(shard), shard.nbytes
+        work.video_seconds = sum(shard["duration_seconds"].to_pylist())
+
+
+def _require_finished(num_videos: int, counts: Tally, pacer: Pacing) -> None:
+    if left := num_videos - counts.outcomes.total():
+        causes = [counts.fault] if counts.fault else list(_given_up(pacer).values())
+        raise ActionmineError(
+            f"Stopped early. {' '.join(causes[:3])}\nThis run: {tally(counts.outcomes)}. "
+            f"{counted(left, 'video')} remain for the next one, not marked as failed."
+        )
+
+
 def _given_up(pacer: Pacing) -> dict[str, str]:
     sites = pacer.news().items()
     return {host: describe_given_up(host, news) for host, news in sites if news.given_up}
 
 
-def _show(set_progress: SetProgress, counts: Tally, pacer: Pacing) -> None:
+def _show(set_progress: SetProgress, counts: Tally, pacer: Pacing, meter: Meter) -> None:
+    sites = pacer.news()
+    meter.note_paused_sites(
+        Counter("throttled" if news.trouble.throttled else "network" for news in sites.values())
+    )
     pauses = [
         f"{host} {'throttles' if news.trouble.throttled else 'is unreachable'}, "
         + ("given up" if news.given_up else f"next try in {news.pause_seconds:.0f} s")
-        for host, news in pacer.news().items()
+        for host, news in sites.items()
     ]
     details = filter(None, [tally(counts.failures), *pauses[:2]])
     set_progress(counts.outcomes.total(), ", ".join(details))

@@ -145,14 +145,16 @@ def _train(job: Job, requested_workers: int | None) -> None:
     steps = job.recipe.schedule(len(job.videos), workers.count).steps
     cluster.require_visible(job.store.storage)
     with cluster.running():
+        from pipeline.stages.shared import shared_meter
         from pipeline.stages.train import train_on_ray
 
         reporter.say(f"Training {job.name} for {steps:,} steps with {workers.describe()}.")
         with (
+            shared_meter(job.store, "train") as meter,
             reporter.progress("train", steps, "steps") as set_progress,
             every(1.0, lambda: _show(job, set_progress)),
         ):
-            train_on_ray(job, workers, cluster.scratch)
+            train_on_ray(job, workers, cluster.scratch, meter)
 
 
 def _show(job: Job, set_progress: SetProgress) -> None:

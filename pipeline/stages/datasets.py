@@ -21,6 +21,7 @@ class Pool(NamedTuple):
     cpus: float
     gpus: int = 0
     threads: int = 1
+    resources: dict[str, float] | None = None
 
 
 def run_pools(items: Sequence[pa.Table], *pools: Pool) -> Generator[pa.Table]:
@@ -57,6 +58,7 @@ def run_pools(items: Sequence[pa.Table], *pools: Pool) -> Generator[pa.Table]:
             batch_format="pyarrow",
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
+            resources=pool.resources,
             ray_remote_args_fn=new_actor,
         )
     try:

@@ -9,6 +9,8 @@ from pipeline.errors import ActionmineError
 from pipeline.reporting import counted
 
 DOWNLOADER_CPUS = 0.25
+DOWNLOADS = "downloads"
+"""The Ray resource with which a cluster marks the nodes that are to download."""
 # Each worker holds a copy of torch and of the model, so on many cores it gets several threads.
 _MOST_THREADS = 4
 _LEAST_TRAINER_CPUS = 0.5
@@ -17,6 +19,7 @@ _LEAST_TRAINER_CPUS = 0.5
 class Node(NamedTuple):
     cpus: float
     gpus: int
+    for_downloads: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ def replan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: in
     """In the middle of a run, when the cluster may have shrunk below what was requested."""
     most = sum(node.gpus for node in nodes) or sum(int(node.cpus) for node in nodes)
     return plan_inference(nodes, requested and min(requested, most), num_tasks)
+
+
+def downloader_placement(nodes: Sequence[Node]) -> dict[str, float]:
+    return {DOWNLOADS: 0.001} if any(node.for_downloads for node in nodes) else {}
 
 
 def plan_training(nodes: Sequence[Node], requested: int | None) -> Workers:

@@ -14,6 +14,7 @@ from ray.train._internal.utils import get_address_and_port
 from ray.train.backend import Backend, BackendConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from pipeline.monitoring.meter import Meter
 from pipeline.stages.resources import Workers
 from pipeline.store.models import find_model
 from pipeline.training.job import Job
@@ -21,7 +22,7 @@ from pipeline.training.job import Job
 _RESTARTS = 2
 
 
-def train_on_ray(job: Job, workers: Workers, scratch: Path | None) -> None:
+def train_on_ray(job: Job, workers: Workers, scratch: Path | None, meter: Meter) -> None:
     def work() -> None:
         import torch
         from ray.train.torch import get_device
@@ -32,7 +33,8 @@ def train_on_ray(job: Job, workers: Workers, scratch: Path | None) -> None:
         if find_model(job.store, job.name) is None:
             torch.set_num_threads(workers.threads)
             context = ray.train.get_context()
-            train_model(job, get_device(), context.get_world_rank(), context.get_world_size())
+            rank, size = context.get_world_rank(), context.get_world_size()
+            train_model(job, get_device(), rank, size, meter=meter)
 
     run_on_workers(work, workers, scratch)
 

@@ -1,6 +1,8 @@
 """Collecting rows into feature shards."""
 
 import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import pyarrow as pa
@@ -24,8 +26,9 @@ class ShardWriter:
         lease: Lease | None = None,
         max_bytes: int = SHARD_BYTES,
         max_seconds: float = SHARD_SECONDS,
+        around_commit: Callable[[pa.Table], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        self._store, self._lease = store, lease
+        self._store, self._lease, self._around_commit = store, lease, around_commit
         self._max_bytes, self._max_seconds = max_bytes, max_seconds
         self._rows: list[pa.Table] = []
         self._bytes = 0
@@ -63,7 +66,8 @@ class ShardWriter:
             if self._rows:
                 if self._lease:
                     self._lease.renew()
-                self._store.put_table(shard_key(self._name), pa.concat_tables(self._rows))
+                with self._around_commit(shard := pa.concat_tables(self._rows)):
+                    self._store.put_table(shard_key(self._name), shard)
                 self._rows, self._bytes, self._overdue = [], 0, False
 
     def _flush_by_age(self) -> None:

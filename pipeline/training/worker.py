@@ -10,11 +10,13 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from localizer.batches import Batch
 from localizer.model import Localizer
 from localizer.training import FailedStep, MeanTeacher, NotFinite
 from pipeline.devices import localizer_dtype
 from pipeline.errors import ActionmineError
 from pipeline.inference.weights import load_localizer, serialize_weights
+from pipeline.monitoring.meter import Meter, working
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
 from pipeline.training.job import Job, Progress
 from pipeline.training.stream import stream_batches
@@ -22,6 +24,7 @@ from pipeline.training.stream import stream_batches
 CHECKPOINT_SECONDS = 300.0
 _PROGRESS_SECONDS = 2.0
 _LOSS_POINTS = 100
+_RECENT_STEPS = 20
 
 
 def train_model(
@@ -30,6 +33,7 @@ def train_model(
     rank: int = 0,
     num_workers: int = 1,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    meter: Meter | None = None,
 ) -> MeanTeacher:
     """Trains from the job's last checkpoint, if any, and adds the model to the store."""
     if device.type == "cuda" and device.index is not None:
@@ -37,6 +41,10 @@ def train_model(
     trainer = _new_trainer(job, device, num_workers)
     schedule, storage = trainer.schedule, job.store.storage
     losses = _resume(trainer, job, num_workers)
+    meter = meter or Meter()
+    if rank == 0:
+        videos_per_step = schedule.videos_per_worker * num_workers
+        meter.plan("train", num_workers, (schedule.steps - trainer.step) * videos_per_step)
 
     last_progress = last_checkpoint = time.monotonic()
     with closing(stream_batches(job, schedule, rank, num_workers, trainer.step)) as batches:
@@ -45,14 +53,15 @@ def train_model(
             # Seeded by the step, so that a resumed run draws what an undisturbed one would.
             torch.manual_seed(hash((job.seed, rank, trainer.step)))
             try:
-                losses.append(trainer.train_step(batch))
+                losses.append(_metered_step(trainer, batch, job, meter))
             except FailedStep as failure:
                 raise _explain(failure, trainer.step + 1, ids, num_workers) from None
             now = time.monotonic()
             if rank == 0 and now - last_progress >= _PROGRESS_SECONDS:
                 last_progress = now
-                progress = Progress(step=trainer.step, loss=float(np.mean(losses[-20:])))
+                progress = Progress(step=trainer.step, loss=float(np.mean(losses[-_RECENT_STEPS:])))
                 job.store.put_record(job.progress_key, progress)
+                meter.note_loss(progress.loss)
             if rank == 0 and now - last_checkpoint >= checkpoint_seconds:
                 last_checkpoint = now
                 storage.put(job.checkpoint_key(num_workers), _checkpoint(trainer, losses))
@@ -60,6 +69,7 @@ def train_model(
         weights = serialize_weights(trainer.teacher.state_dict())
         card = _card(job, trainer, num_workers, losses, digest_of(weights))
         add_model(job.store, card, weights)
+        meter.note_loss(float(np.mean(losses[-_RECENT_STEPS:])))
         job.delete_working_files()
     return trainer
 
@@ -73,6 +83,15 @@ def _new_trainer(job: Job, device: torch.device, num_workers: int) -> MeanTeache
     schedule = job.recipe.schedule(len(job.videos), num_workers)
     dtype = localizer_dtype(device, job.precision, job.architecture.width)
     return MeanTeacher(student.to(device), schedule, dtype)
+
+
+def _metered_step(trainer: MeanTeacher, batch: Batch, job: Job, meter: Meter) -> float:
+    space = job.store.space
+    with working(meter, "train") as work:
+        loss = trainer.train_step(batch)
+        work.videos, work.bytes = len(batch.valid), batch.features.nbytes
+        work.video_seconds = int(batch.valid.sum()) * space.stride / space.fps
+    return loss
 
 
 def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -> ActionmineError:

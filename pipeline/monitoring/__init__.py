@@ -1,0 +1,1 @@
+"""What runs are doing and what a store holds, for Prometheus."""

@@ -1,0 +1,90 @@
+"""Counting each stage's work and time. One meter serves the whole cluster."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.store.activity import Activity, Stage, StageTotals
+
+
+@dataclass
+class Work:
+    videos: int = 0
+    video_seconds: float = 0.0
+    bytes: int = 0
+    shards: int = 0
+
+
+class Meter:
+    """A stage has slots, each of which either works or waits. Unfinished work counts as it goes."""
+
+    def __init__(
+        self, before: Activity | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        before = before or Activity()
+        self._clock, self._last_change = clock, clock()
+        self._totals: dict[str, Any] = defaultdict(Counter)
+        self._totals |= {stage: Counter(vars(totals)) for stage, totals in before.totals.items()}
+        self._failures, self._loss = Counter(before.failures), before.loss
+        self._slots, self._busy, self._queues = Counter[str](), Counter[str](), Counter[str]()
+        self._paused_sites: Mapping[str, int] = {}
+
+    def plan(self, stage: Stage, slots: int, queue: int) -> None:
+        """For new workers. What dead ones had begun is forgotten."""
+        self._count_time()
+        self._slots[stage], self._busy[stage], self._queues[stage] = slots, 0, queue
+
+    def enqueue(self, stage: Stage) -> None:
+        self._queues[stage] += 1
+
+    def begin(self, stage: Stage) -> None:
+        self._count_time()
+        self._busy[stage] += 1
+
+    def end(self, stage: Stage, work: Work) -> None:
+        self._count_time()
+        self._busy[stage] = max(0, self._busy[stage] - 1)
+        self._queues[stage] -= work.videos
+        self._totals[stage].update(vars(work))
+
+    def count_failure(self, reason: str) -> None:
+        self._failures[reason] += 1
+
+    def note_loss(self, loss: float) -> None:
+        self._loss = loss
+
+    def note_paused_sites(self, by_reason: Mapping[str, int]) -> None:
+        self._paused_sites = by_reason
+
+    def read(self) -> Activity:
+        self._count_time()
+        return Activity(
+            running=True,
+            totals={stage: StageTotals(**totals) for stage, totals in self._totals.items()},
+            failures=self._failures,
+            queues=+self._queues,
+            paused_sites=dict(self._paused_sites),
+            loss=self._loss,
+        )
+
+    def _count_time(self) -> None:
+        last, self._last_change = self._last_change, self._clock()
+        seconds = self._last_change - last
+        for stage, slots in self._slots.items():
+            busy = min(slots, self._busy[stage])
+            self._totals[stage]["working_seconds"] += busy * seconds
+            self._totals[stage]["waiting_seconds"] += (slots - busy) * seconds
+
+
+@contextmanager
+def working(meter: Meter, stage: Stage) -> Iterator[Work]:
+    """Gives the amounts to fill in."""
+    work = Work()
+    meter.begin(stage)
+    try:
+        yield work
+    finally:
+        meter.end(stage, work)
