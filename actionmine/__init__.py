@@ -8,10 +8,13 @@ raises `ActionmineError` on bad input or a failed run.
 from pipeline.errors import ActionmineError
 from pipeline.operations.demo import demo
 from pipeline.operations.detect import detect
+from pipeline.operations.doctor import doctor
 from pipeline.operations.evaluate import evaluate
 from pipeline.operations.exporting import export_features, export_labels
 from pipeline.operations.importing import import_checkpoint, import_features
 from pipeline.operations.label import label
+from pipeline.operations.metrics import metrics
+from pipeline.operations.modelupkeep import prune, rollback
 from pipeline.operations.refresh import refresh
 from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
@@ -25,14 +28,18 @@ __all__ = [
     "compact",
     "demo",
     "detect",
+    "doctor",
     "evaluate",
     "export_features",
     "export_labels",
     "import_checkpoint",
     "import_features",
     "label",
+    "metrics",
+    "prune",
     "refresh",
     "remove",
+    "rollback",
     "scaling",
     "scrape",
     "split",

@@ -11,6 +11,8 @@ from hypothesis import settings
 from tests.s3server import Minio, client_environment, free_port
 from tests.sites import video_site
 
+_USERS_SETTINGS = ("AWS_", "RAY_", "ACTIONMINE_CONFIG", "ACTIONMINE_GPUS", "ACTIONMINE_CPUS")
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -35,7 +37,7 @@ def data():
 def own_environment(tmp_path_factory):
     """No test may reach the cluster, the S3 account or the logs of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
+        for name in [name for name in os.environ if name.startswith(_USERS_SETTINGS)]:
             patch.delenv(name)
         for name, value in {
             **client_environment(f"127.0.0.1:{free_port()}"),

@@ -4,10 +4,13 @@ from collections.abc import Callable
 
 from pipeline.operations.demo import demo
 from pipeline.operations.detect import detect
+from pipeline.operations.doctor import doctor
 from pipeline.operations.evaluate import evaluate
 from pipeline.operations.exporting import export_features, export_labels
 from pipeline.operations.importing import import_checkpoint, import_features
 from pipeline.operations.label import label
+from pipeline.operations.metrics import metrics
+from pipeline.operations.modelupkeep import prune, rollback
 from pipeline.operations.refresh import refresh
 from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
@@ -29,6 +32,10 @@ COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
     ("status",): status,
     ("remove",): remove,
     ("compact",): compact,
+    ("rollback",): rollback,
+    ("prune",): prune,
+    ("metrics",): metrics,
+    ("doctor",): doctor,
     ("split",): split,
     ("import", "features"): import_features,
     ("import", "checkpoint"): import_checkpoint,

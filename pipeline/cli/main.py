@@ -21,6 +21,7 @@ from pipeline.errors import ActionmineError, first_problem
 from pipeline.operations.session import Result, open_session
 from pipeline.redaction import redact
 
+CONFIG_VARIABLE = "ACTIONMINE_CONFIG"
 _EVERYWHERE = Group("Options of every command", sort_key=1)
 Flag = Annotated[bool, Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
 
@@ -49,8 +50,10 @@ def build_app() -> App:
         *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
         json: Flag = False,
         verbose: Flag = False,
-        config: Annotated[Path | None, Parameter(group=_EVERYWHERE)] = None,
-    ) -> None:
+        config: Annotated[
+            Path | None, Parameter(group=_EVERYWHERE, env_var=CONFIG_VARIABLE)
+        ] = None,
+    ) -> int:
         """Mine action segments from web video and self-train an action localizer on them.
 
         Args:
@@ -64,10 +67,11 @@ def build_app() -> App:
         command, arguments, _ = app.parse_args(tokens)
         if command not in COMMANDS.values():
             command(*arguments.args, **arguments.kwargs)
-            return
+            return 0
         with redirect_stdout(sys.stderr), open_session(verbose):
             result: Result = command(*arguments.args, **arguments.kwargs)
         print(result.model_dump_json(ensure_ascii=True) if json else result.summary())
+        return result.exit_status()
 
     app.meta.suppress_keyboard_interrupt = False
     return app
@@ -82,7 +86,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        build_app().meta(_with_ids_protected(arguments))
+        return build_app().meta(_with_ids_protected(arguments)) or 0
     except ActionmineError as error:
         return _fail(str(error), 1, arguments)
     except CycloptsError as error:

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pipeline.inference.holdout import Gain, Holdout
 from pipeline.records import Record
-from pipeline.store.models import current_model, set_current_model
+from pipeline.store.models import Pointer, change_pointer
 from pipeline.store.store import Store
 
 
 class Verdict(Record):
-    outcome: Literal["promoted", "rejected", "unchanged", "unchecked"]
-    """`unchanged` if the candidate was current already."""
+    outcome: Literal["promoted", "rejected", "unchanged", "unchecked", "held"]
+    """`unchanged` if the candidate was current already, and `held` after a rollback."""
     candidate: str
     """The best of the new models, or the last one if no video is held out."""
     previous: str | None
@@ -26,6 +26,8 @@ class Verdict(Record):
     def describe(self) -> str:
         if self.outcome == "unchecked":
             return f"The current model is {self.candidate}, unchecked: no video is held out."
+        if self.outcome == "held":
+            return f"The current model stays {self.candidate}: none is newer than the rollback."
         if self.outcome == "unchanged":
             return f"The current model stays {self.candidate}: no other scores higher."
         if self.gain is None:
@@ -43,16 +45,25 @@ class Verdict(Record):
 
 def pass_gate(store: Store, new_models: Sequence[str], holdout: Holdout | None) -> Verdict:
     """Makes the best of the new models current, unless the current one scores as high."""
+    verdicts = []
+
+    def decide(pointer: Pointer | None) -> Pointer:
+        verdicts.append(_judge(new_models, pointer, holdout))
+        model = verdicts[-1].current
+        return pointer.moved_to(model) if pointer else Pointer(model=model)
+
+    # It decides again if a rollback comes during the scoring.
+    change_pointer(store, decide)
+    return verdicts[-1]
+
+
+def _judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | None) -> Verdict:
+    previous = pointer.model if pointer else None
+    if pointer and not (models := [m for m in models if m not in pointer.passed_over]):
+        return Verdict(outcome="held", candidate=pointer.model, previous=previous)
     if holdout is None:
-        previous = current_model(store)
-        verdict = Verdict(outcome="unchecked", candidate=new_models[-1], previous=previous)
-    else:
-        best = max(new_models, key=lambda model: holdout.score(model).average)
-        # Read after the scoring, which takes a while, so that another run's choice is seen.
-        verdict = _compare(best, current_model(store), holdout)
-    if verdict.current != verdict.previous:
-        set_current_model(store, verdict.current)
-    return verdict
+        return Verdict(outcome="unchecked", candidate=models[-1], previous=previous)
+    return _compare(max(models, key=lambda model: holdout.score(model).average), previous, holdout)
 
 
 def _compare(candidate: str, previous: str | None, holdout: Holdout) -> Verdict:

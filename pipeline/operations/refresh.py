@@ -1,77 +1,32 @@
 """`refresh`: the whole loop, doing only what is not done yet."""
 
 import time
-from collections.abc import Collection
-from textwrap import indent
+from collections.abc import Set
 
 from localizer.settings import RecipeName
 from pipeline.annotations.dataset import Annotations
 from pipeline.annotations.matching import require_match
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
-from pipeline.inference.gate import Verdict, pass_gate
-from pipeline.inference.holdout import Gain, Holdout, choose_holdout
+from pipeline.inference.gate import pass_gate
+from pipeline.inference.holdout import Holdout, choose_holdout
 from pipeline.operations import arguments as types
 from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
-from pipeline.operations.scrape import ScrapeResult, choose_videos, scrape
-from pipeline.operations.selftraining import Round, SelfTraining, trained_in
-from pipeline.operations.session import Result, operation, session
-from pipeline.operations.train import TrainResult
-from pipeline.reporting import format_table
+from pipeline.operations.refreshresult import RefreshResult
+from pipeline.operations.runlog import RunLog
+from pipeline.operations.scrape import choose_videos, scrape
+from pipeline.operations.selftraining import SelfTraining, trained_in
+from pipeline.operations.session import operation, session
 from pipeline.stages.resources import plan_training
+from pipeline.store.leases import Lease, LeaseHeld
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import HoldoutScore
+from pipeline.store.models import current_model
 from pipeline.store.store import Store
 from pipeline.store.writer import SHARD_SECONDS
 from pipeline.training.planning import JobSettings
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import select_labeled
 from pipeline.video.limits import Limits
-
-
-class RefreshResult(Result):
-    scrape: ScrapeResult | None
-    stage1: TrainResult
-    rounds: list[Round]
-    """Of stage 2. Empty if there is no unlabeled video."""
-    scores: dict[str, HoldoutScore]
-    """Of the new models and the one that was current. Empty without held-out videos."""
-    gains: dict[str, Gain]
-    """Of those models over stage 1."""
-    gate: Verdict
-    current: str
-    changed: bool
-    """Whether any step had work to do."""
-    seconds: float
-
-    def summary(self) -> str:
-        steps = {
-            "scrape": self.scrape,
-            "stage 1": self.stage1,
-            **{f"stage 2, round {number}": done for number, done in enumerate(self.rounds, 1)},
-        }
-        lines = [f"{name}:\n{indent(step.summary(), '  ')}" for name, step in steps.items() if step]
-        if not self.rounds:
-            lines.append("stage 2:\n  Skipped: every video is in the annotations. Scrape others.")
-        if self.scores:
-            lines.append(self._table())
-        ending = f"Done in {self.seconds:.0f} s." if self.changed else "Nothing to do: up to date."
-        return "\n".join([*lines, "", self.gate.describe(), ending])
-
-    def _table(self) -> str:
-        rows = [
-            [
-                model,
-                *(f"{ap:.1f}" for ap in (*score.ap.values(), score.average)),
-                self.gains[model].describe() if model in self.gains else "",
-            ]
-            for model, score in self.scores.items()
-        ]
-        first = self.scores[self.stage1.model]
-        return (
-            f"\nClass-agnostic AP on the {first.videos:,} videos of {first.subset}:\n"
-            + format_table(["tIoU", *first.ap, "average", "over stage 1 (95% interval)"], rows)
-        )
 
 
 @operation
@@ -104,6 +59,7 @@ def refresh(
     split_index: types.Index | None = None,
     threshold: types.Threshold | None = None,
     rounds: types.Count = 1,
+    min_new: types.Index | types.Percentage = "5%",
     steps: types.Count | None = None,
     learning_rate: types.Rate | None = None,
     batch_size: types.Count | None = None,
@@ -141,6 +97,7 @@ def refresh(
         split_index: Which split, if the file has several.
         threshold: The lowest score of a pseudo-label. Default: auto, or the paper's in its recipe.
         rounds: How often stage 2 labels and trains.
+        min_new: Train stage 2 again only once this many videos are new, or this share of the pool.
         steps: For stage 1 and each round, in place of the preset's epochs.
         learning_rate: For both stages, in place of the preset's.
         batch_size: In place of the preset's. Videos per step over all workers.
@@ -149,86 +106,113 @@ def refresh(
         precision: auto uses 16-bit floats where the hardware has them.
     """
     started = time.perf_counter()
-    reporter, cluster = session()
-    # A scrape can take weeks, so whatever would stop a later step is looked for before it.
-    find_preset(preset)
-    annotated = read_annotations(annotations)
-    holdout = choose_holdout(annotated, subset, holdout)
-    if classes := read_split(split, split_index):
-        classes.require_covers(annotated)
-    scraped = None
-    if videos:
-        existing = Store.find(store)
-        stored = Ledger.read(existing).stored.keys() if existing else set()
-        coming = {video.id for video in choose_videos(videos, exclude or [], limit)[0]}
-        _require_subsets(annotated, [subset, holdout], coming | stored)
-        if workers and coming - stored:
-            plan_training(cluster.nodes(), workers)
-        scraped = scrape(
-            videos,
-            store=store,
-            encoder=encoder,
-            frame_step=frame_step,
-            limit=limit,
-            exclude=exclude,
-            retry=retry,
-            keep_videos=keep_videos,
-            downloads=downloads,
-            videos_per_hour=videos_per_hour,
-            patience=patience,
-            cookies=cookies,
-            proxy=proxy,
-            yt_dlp_options=yt_dlp_options,
-            max_seconds=max_seconds,
-            max_megabytes=max_megabytes,
-            max_side=max_side,
-            shard_seconds=shard_seconds,
-            precision=precision,
+    with RunLog(store) as log:
+        # A scrape can take weeks, so whatever would stop a later step is looked for before it.
+        find_preset(preset)
+        annotated = read_annotations(annotations)
+        holdout = choose_holdout(annotated, subset, holdout)
+        if classes := read_split(split, split_index):
+            classes.require_covers(annotated)
+        scraped = None
+        try:
+            if videos:
+                _check_before_scraping(
+                    store, videos, exclude, limit, annotated, [subset, holdout], workers
+                )
+                scraped = scrape(
+                    videos,
+                    store=store,
+                    encoder=encoder,
+                    frame_step=frame_step,
+                    limit=limit,
+                    exclude=exclude,
+                    retry=retry,
+                    keep_videos=keep_videos,
+                    downloads=downloads,
+                    videos_per_hour=videos_per_hour,
+                    patience=patience,
+                    cookies=cookies,
+                    proxy=proxy,
+                    yt_dlp_options=yt_dlp_options,
+                    max_seconds=max_seconds,
+                    max_megabytes=max_megabytes,
+                    max_side=max_side,
+                    shard_seconds=shard_seconds,
+                    precision=precision,
+                )
+                log.note(encoded=scraped.encoded, failed=scraped.failed)
+            opened = Store.open(store)
+            if not videos:
+                feature_space_for(opened, encoder, frame_step, decide=False)
+            with lease_on(opened, "models") as lease:
+                ledger = read_ledger(opened)
+                labeled = select_labeled(ledger, annotated, subset, classes)
+                reporter = session().reporter
+                reporter.say("\n".join(labeled.notes))
+                held_out = (
+                    Holdout(opened, ledger, annotated, holdout, reporter) if holdout else None
+                )
+                settings = JobSettings(
+                    preset, steps, learning_rate, batch_size, seed, precision, recipe
+                )
+                training = SelfTraining(
+                    opened, ledger, labeled, settings, threshold, rounds, workers
+                )
+                result = _train_and_judge(training, min_new, held_out, lease)
+        except LeaseHeld as held:
+            result = RefreshResult(skipped=str(held), current=current_model(Store.open(store)))
+        result = result.model_copy(
+            update={"scrape": scraped, "seconds": time.perf_counter() - started}
         )
+        log.note(**result.for_the_record())
+    return result
 
-    opened = Store.open(store)
-    if not videos:
-        feature_space_for(opened, encoder, frame_step, decide=False)
-    with lease_on(opened, "models") as lease:
-        ledger = read_ledger(opened)
-        labeled = select_labeled(ledger, annotated, subset, classes)
-        reporter.say("\n".join(labeled.notes))
-        held_out = Holdout(opened, ledger, annotated, holdout, reporter) if holdout else None
-        settings = JobSettings(preset, steps, learning_rate, batch_size, seed, precision, recipe)
-        training = SelfTraining(opened, ledger, labeled, settings, threshold, rounds, workers)
-        stage1 = training.stage1()
-        stage2 = list(training.rounds(stage1.model))
-        stages = [stage1, *trained_in(stage2)]
-        models = [stage.model for stage in stages]
-        lease.renew()
-        verdict = pass_gate(opened, models, held_out)
 
-        scores, gains = {}, {}
-        if held_out:
-            compared = dict.fromkeys(filter(None, [*models, verdict.previous]))
-            scores = {model: held_out.score(model) for model in compared}
-            gains = {model: held_out.gain(model, stage1.model) for model in list(compared)[1:]}
-    work = [
-        scraped and (scraped.encoded or scraped.failed),
-        *(done.label.new_shards for done in stage2),
-        *(stage.trained for stage in stages),
-    ]
+def _check_before_scraping(
+    store: types.Location,
+    videos: types.Locations,
+    exclude: types.Files | None,
+    limit: int | None,
+    annotations: Annotations,
+    subsets: list[str | None],
+    workers: int | None,
+) -> None:
+    reporter, cluster = session()
+    stored: Set[str] = set()
+    if existing := Store.find(store):
+        # An overlapping tick must not take the GPUs from the training of the one before.
+        for name in ("scrape", "models"):
+            Lease(existing.storage, name).require_free(reporter.say)
+        stored = Ledger.read(existing).stored.keys()
+    coming = {video.id for video in choose_videos(videos, exclude or [], limit)[0]}
+    for subset in filter(None, subsets):
+        wanted = f"{subset!r} in {annotations.source}"
+        require_match(
+            annotations.subset(subset), coming | stored, wanted, "the sources or the store"
+        )
+    if workers and coming - stored:
+        plan_training(cluster.nodes(), workers)
+
+
+def _train_and_judge(
+    training: SelfTraining, min_new: int | str, held_out: Holdout | None, lease: Lease
+) -> RefreshResult:
+    stage1 = training.stage1()
+    rounds, too_little = training.rounds_if_due(stage1.model, min_new)
+    models = [stage.model for stage in (stage1, *trained_in(rounds))]
+    lease.renew()
+    verdict = pass_gate(training.store, models, held_out)
+    scores, gains = {}, {}
+    if held_out:
+        compared = dict.fromkeys(filter(None, [*models, verdict.previous]))
+        scores = {model: held_out.score(model) for model in compared}
+        gains = {model: held_out.gain(model, stage1.model) for model in list(compared)[1:]}
     return RefreshResult(
-        scrape=scraped,
         stage1=stage1,
-        rounds=stage2,
+        rounds=rounds,
+        postponed=too_little.describe() if too_little else None,
         scores=scores,
         gains=gains,
         gate=verdict,
         current=verdict.current,
-        changed=any(work) or verdict.current != verdict.previous,
-        seconds=time.perf_counter() - started,
     )
-
-
-def _require_subsets(
-    annotations: Annotations, subsets: list[str | None], ids: Collection[str]
-) -> None:
-    for subset in filter(None, subsets):
-        name = f"{subset!r} in {annotations.source}"
-        require_match(annotations.subset(subset), ids, name, "the sources or the store")

@@ -7,9 +7,11 @@ from pathlib import Path
 from pydantic import Field
 
 from pipeline.annotations.idsets import read_id_set
+from pipeline.checks.machine import MachineChecks
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
 from pipeline.operations import arguments as types
+from pipeline.operations.doctor import require_healthy
 from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
 from pipeline.operations.scraperun import ScrapeRun
 from pipeline.operations.session import Result, operation
@@ -17,7 +19,7 @@ from pipeline.reporting import counted, tally
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
 from pipeline.scraping.tally import ADVICE, Tally
-from pipeline.sources.ids import Video
+from pipeline.sources.ids import YOUTUBE, Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import DOWNLOADED, OK
 from pipeline.store.ledger import NEW, REMOVED, Ledger
@@ -30,6 +32,7 @@ from pipeline.video.probe import require_ffmpeg
 
 # What an encoder of 224 pixels needs, for downloads whose encoder is not chosen yet.
 _USUAL_MIN_SIDE = 256
+_LONG_SCRAPE_VIDEOS = 500
 
 
 class ScrapeResult(Result):
@@ -161,6 +164,14 @@ def scrape(
         due = due_videos(videos, ledger, opened.storage.location, retry or [], run.encode)
         if due and run.encode:
             space.require_encoder()
+        if len(due) >= _LONG_SCRAPE_VIDEOS:
+            # Another runtime than Deno is the user's own affair.
+            is_denos = "--js-runtimes" not in access.options
+            needs_deno = is_denos and any(v.host == YOUTUBE and not v.copy for v in due)
+            weights = space.encoder if run.encode else None
+            require_healthy(
+                MachineChecks(opened.storage, weights, space.weights_digest, needs_deno)
+            )
         counts = run.run(due, ledger.unfinished, lease) if due else Tally()
     return _result(videos, due, ledger, counts, excluded)
 

@@ -8,12 +8,15 @@ from pipeline.operations.arguments import Threshold
 from pipeline.operations.label import LabelResult, make_label_set
 from pipeline.operations.session import Result, session
 from pipeline.operations.train import TrainResult, run_job
+from pipeline.records import fingerprint
+from pipeline.store.history import Trained, last_trained, put_trained
 from pipeline.store.labels import require_label_set
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import ModelCard, require_model
+from pipeline.store.models import ModelCard, list_models, require_model
 from pipeline.store.store import Store
 from pipeline.training.job import Job
 from pipeline.training.planning import JobSettings, plan_job
+from pipeline.training.retraining import Change, change_since
 from pipeline.training.selection import Labeled, fixed_sample, select_pool
 
 
@@ -21,11 +24,12 @@ class Round(Result):
     label: LabelResult
     unlabeled_videos: int
     """Those that the round could use. The ones without a pseudo-label are left out."""
+    pseudo_labeled_videos: int
     train: TrainResult | None
     """None if no unlabeled video has a pseudo-label."""
 
     def summary(self) -> str:
-        used = self.train.pseudo_labeled_videos if self.train else 0
+        used = self.pseudo_labeled_videos
         return (
             f"{self.label.describe_work()} At threshold {self.label.threshold:g}, {used:,} of "
             f"{self.unlabeled_videos:,} unlabeled videos have a pseudo-label.\n"
@@ -49,26 +53,63 @@ class SelfTraining:
     def stage1(self) -> TrainResult:
         return self._train(plan_job(self.store, self.ledger, "stage1", self.settings, self.labeled))
 
-    def rounds(self, model: str, pool_size: int | None = None) -> Iterator[Round]:
-        """Stage 2. In each round the latest model labels the pool, and learns from those labels."""
+    def rounds(
+        self, model: str, pool_size: int | None = None, kept: Sequence[str] = ()
+    ) -> Iterator[Round]:
+        """Stage 2. In each round the latest model labels the pool, and learns from those labels.
+
+        The `kept` models stand for the first rounds, which then only label.
+        """
         store, ledger, settings, labeled = self.store, self.ledger, self.settings, self.labeled
         unlabeled = self.unlabeled_videos()
         if not unlabeled:
             return
         sample = fixed_sample(unlabeled, pool_size)
-        for _ in range(self.num_rounds):
+        for number in range(self.num_rounds):
             teacher = require_model(store, model)
             labeling = self._label(teacher, list(ledger.by_shard(unlabeled)))
             label_set = require_label_set(store, labeling.name)
             pool = select_pool(store, ledger, label_set, labeled.barred, IdIndex(sample))
             session().reporter.say(pool.describe())
-            if not pool.videos:
-                yield Round(label=labeling, unlabeled_videos=len(sample), train=None)
+            trained = None
+            if number < len(kept):
+                trained = TrainResult.of(require_model(store, kept[number]))
+            elif pool.videos:
+                job = plan_job(store, ledger, "stage2", settings, labeled, pool, teacher)
+                trained = self._train(job)
+            yield Round(
+                label=labeling,
+                unlabeled_videos=len(sample),
+                pseudo_labeled_videos=len(pool.videos),
+                train=trained,
+            )
+            if trained is None:
                 return
-            job = plan_job(store, ledger, "stage2", settings, labeled, pool, teacher)
-            trained = self._train(job)
             model = trained.model
-            yield Round(label=labeling, unlabeled_videos=len(sample), train=trained)
+
+    def rounds_if_due(self, model: str, min_new: int | str) -> tuple[list[Round], Change | None]:
+        """Keeps the last rounds' models unless enough is new, and then says how much is."""
+        # The labeled videos and the other settings are in the model's name.
+        plan = fingerprint(model, self.threshold, self.labeled.barred.ids)
+        sizes = len(self.unlabeled_videos()), len(self.ledger.removed)
+        before, change, kept = last_trained(self.store), None, []
+        if before and before.plan == plan and set(before.rounds) <= set(list_models(self.store)):
+            change = change_since(before, *sizes, min_new)
+            if before.rounds and not change.is_enough:
+                kept, sizes = before.rounds, (before.pool_videos, before.removed_videos)
+        rounds = list(self.rounds(model, kept=kept))
+        models = max(kept, [trained.model for trained in trained_in(rounds)], key=len)
+        put_trained(
+            self.store,
+            Trained(
+                plan=plan,
+                stage1=model,
+                rounds=models,
+                pool_videos=sizes[0],
+                removed_videos=sizes[1],
+            ),
+        )
+        return rounds, change if kept and change and change.videos else None
 
     def control(self, model: str, like: Sequence[TrainResult]) -> Iterator[TrainResult]:
         """As many rounds and steps as these had, on the labeled videos alone."""

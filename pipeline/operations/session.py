@@ -22,6 +22,9 @@ class Result(Record):
         """What the command line prints without `--json`."""
         raise NotImplementedError
 
+    def exit_status(self) -> int:
+        return 0
+
 
 class Session(NamedTuple):
     reporter: Reporter

@@ -5,8 +5,9 @@ from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation
 from pipeline.reporting import counted, tally
 from pipeline.store.features import shard_key
+from pipeline.store.history import RefreshRun, find_run, list_runs
 from pipeline.store.labels import list_label_sets, require_label_set
-from pipeline.store.models import HoldoutScore, ModelCard, current_model, find_model, list_models
+from pipeline.store.models import HoldoutScore, ModelCard, current_model, read_cards
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 
@@ -65,6 +66,7 @@ class StatusResult(Result):
     models: list[ModelStatus]
     label_sets: list[LabelSetStatus]
     current: str | None
+    last_refresh: RefreshRun | None
 
     def summary(self) -> str:
         hours = f"{self.video_seconds / 3600:,.2f} h in {counted(self.shards, 'shard')}"
@@ -75,6 +77,7 @@ class StatusResult(Result):
             *(("model", model.summary()) for model in self.models),
             *(("labels", label_set.summary()) for label_set in self.label_sets),
             ("current", self.current or "none; `actionmine refresh` sets it"),
+            *([("refresh", self.last_refresh.summary())] if self.last_refresh else []),
         ]
         return "\n".join(f"{topic:9} {text}" for topic, text in lines)
 
@@ -88,7 +91,7 @@ def status(*, store: Location) -> StatusResult:
     """
     opened = Store.open(store)
     ledger = read_ledger(opened)
-    cards = filter(None, (find_model(opened, name) for name in list_models(opened)))
+    runs = list_runs(opened)
     label_sets = (require_label_set(opened, name) for name in list_label_sets(opened))
     return StatusResult(
         store=opened.storage.location,
@@ -97,7 +100,8 @@ def status(*, store: Location) -> StatusResult:
         video_seconds=sum(video.duration_seconds for video in ledger.stored.values()),
         shards=len(ledger.shards),
         damaged_shards=[shard_key(shard) for shard in ledger.damaged],
-        models=[ModelStatus.of(card) for card in sorted(cards, key=lambda card: card.created_at)],
+        models=[ModelStatus.of(card) for card in read_cards(opened)],
         label_sets=[LabelSetStatus(**label_set.model_dump()) for label_set in label_sets],
         current=current_model(opened),
+        last_refresh=find_run(opened, runs[-1]) if runs else None,
     )

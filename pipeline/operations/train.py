@@ -13,7 +13,7 @@ from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import SetProgress, counted, every
 from pipeline.stages.resources import plan_training
 from pipeline.store.labels import require_label_set
-from pipeline.store.models import check_new_name, find_model, name_taken, require_model
+from pipeline.store.models import ModelCard, check_new_name, find_model, name_taken, require_model
 from pipeline.store.store import Store
 from pipeline.training.job import Job
 from pipeline.training.planning import JobSettings, plan_job
@@ -30,6 +30,21 @@ class TrainResult(Result):
     workers: int
     final_loss: float
     seconds: float
+
+    @classmethod
+    def of(cls, card: ModelCard, trained: bool = False, seconds: float = 0.0) -> "TrainResult":
+        run = card.training
+        assert run
+        return cls(
+            model=card.name,
+            trained=trained,
+            labeled_videos=run.labeled_videos,
+            pseudo_labeled_videos=run.pseudo_labeled_videos,
+            steps=run.steps,
+            workers=run.workers,
+            final_loss=run.losses[-1][1],
+            seconds=seconds,
+        )
 
     def summary(self) -> str:
         videos = f"{self.labeled_videos:,} labeled"
@@ -124,19 +139,10 @@ def run_job(job: Job, workers: int | None) -> TrainResult:
     is_new = find_model(job.store, job.name) is None
     if is_new:
         _train(job, workers)
-    run = require_model(job.store, job.name).training
-    if run is None or run.fingerprint != job.fingerprint:
+    card = require_model(job.store, job.name)
+    if card.training is None or card.training.fingerprint != job.fingerprint:
         raise name_taken(job.name)
-    return TrainResult(
-        model=job.name,
-        trained=is_new,
-        labeled_videos=run.labeled_videos,
-        pseudo_labeled_videos=run.pseudo_labeled_videos,
-        steps=run.steps,
-        workers=run.workers,
-        final_loss=run.losses[-1][1],
-        seconds=time.perf_counter() - started,
-    )
+    return TrainResult.of(card, is_new, time.perf_counter() - started)
 
 
 def _train(job: Job, requested_workers: int | None) -> None:

@@ -10,6 +10,7 @@ VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".f4v", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg"}
     | {".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
 )
+YOUTUBE = "www.youtube.com"
 # ActivityNet writes YouTube ids with a `v_` in front.
 _YOUTUBE_ID = re.compile(r"(?:v_)?([\w-]{11})", re.ASCII)
 _YOUTUBE_HOST = re.compile(r"(?:\w+\.)?(?:youtube(?:-nocookie)?\.com|youtu\.be)")
@@ -82,4 +83,4 @@ def unsigned(url: str) -> str:
 
 
 def _youtube(video_id: str) -> Video:
-    return Video(video_id, f"https://www.youtube.com/watch?v={video_id}")
+    return Video(video_id, f"https://{YOUTUBE}/watch?v={video_id}")

@@ -4,9 +4,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from platformdirs import user_log_path
 
@@ -14,8 +15,10 @@ from pipeline.errors import ActionmineError
 from pipeline.records import now
 from pipeline.reporting import Reporter
 from pipeline.stages.embedded import embedded_ray, this_machine
-from pipeline.stages.resources import Node
+from pipeline.stages.resources import DOWNLOADS, Node, with_gpus_to_come
 from pipeline.store.storage import Storage
+
+T = TypeVar("T")
 
 
 class Cluster:
@@ -36,7 +39,19 @@ class Cluster:
             import ray
 
             alive = (node["Resources"] for node in ray.nodes() if node["Alive"])
-            return [Node(node.get("CPU", 0), int(node.get("GPU", 0))) for node in alive]
+            nodes = [Node(n.get("CPU", 0), int(n.get("GPU", 0)), DOWNLOADS in n) for n in alive]
+            return with_gpus_to_come(nodes, os.environ)
+
+    def run_on_each_node(
+        self, with_gpus: Callable[[], T], without: Callable[[], T]
+    ) -> dict[str, T]:
+        """The answers by the nodes' addresses. Without a cluster, no Ray starts for this."""
+        if self.scratch or not _has_cluster():
+            return {"localhost": (with_gpus if this_machine().gpus else without)()}
+        with self.running():
+            from pipeline.stages.everywhere import run_on_each_node
+
+            return run_on_each_node(with_gpus, without)
 
     def require_visible(self, storage: Storage, *files: str) -> None:
         """Refuses a local store or file that some node of the user's cluster cannot see."""
@@ -79,6 +94,11 @@ class Cluster:
         import ray
 
         if not ray.is_initialized():
+            if "://" in os.environ["RAY_ADDRESS"]:
+                raise ActionmineError(
+                    f"RAY_ADDRESS is {os.environ['RAY_ADDRESS']}, but a command must run on a node "
+                    "of the cluster, with `auto` or HOST:6379. From outside, use `ray job submit`."
+                )
             self._reporter.say(f"Connecting to Ray at {os.environ['RAY_ADDRESS']}.{where}")
             self._exits.callback(ray.shutdown)
             ray.init()

@@ -1,7 +1,8 @@
 """How many workers each stage gets. A plan that asked for too much would wait for ever."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ DOWNLOADS = "downloads"
 # Each worker holds a copy of torch and of the model, so on many cores it gets several threads.
 _MOST_THREADS = 4
 _LEAST_TRAINER_CPUS = 0.5
+_USUAL_CPUS_PER_GPU = 4
 
 
 class Node(NamedTuple):
@@ -33,6 +35,20 @@ class Workers:
 
     def describe(self) -> str:
         return counted(self.count, "GPU worker" if self.gpus else "CPU worker")
+
+
+def with_gpus_to_come(nodes: list[Node], environment: Mapping[str, str]) -> list[Node]:
+    """An autoscaler starts nodes for what is asked of it, and does not tell how many it may."""
+    gpus = _whole_number(environment, "ACTIONMINE_GPUS", 0)
+    cpus = _whole_number(environment, "ACTIONMINE_CPUS_PER_GPU", _USUAL_CPUS_PER_GPU)
+    return nodes + [Node(max(1, cpus), 1)] * (gpus - sum(node.gpus for node in nodes))
+
+
+def _whole_number(environment: Mapping[str, str], name: str, default: int) -> int:
+    text = environment.get(name) or str(default)
+    if not re.fullmatch(r"[0-9]{1,5}", text):
+        raise ActionmineError(f"{name} takes a whole number, not {text!r}.")
+    return int(text)
 
 
 def plan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: int) -> Workers:

@@ -4,15 +4,18 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
 from pipeline.errors import ActionmineError, some_of
+from pipeline.stages.everywhere import run_on_each_node
 from pipeline.store.storage import LocalStorage, Storage
 
 
 def require_seen_everywhere(storage: Storage, files: Iterable[str]) -> None:
     if isinstance(storage, LocalStorage):
+        if "/runtime_resources/working_dir_files/" in storage.location:
+            raise ActionmineError(
+                "The store would be in Ray's copy of the job's working directory, which is deleted "
+                "after the job. Give --store an absolute path or an s3:// prefix."
+            )
         # A new file, since another node may have a folder of the same name.
         key = f".probe-{uuid.uuid4().hex}"
         storage.put(key, b"")
@@ -25,15 +28,8 @@ def require_seen_everywhere(storage: Storage, files: Iterable[str]) -> None:
 
 
 def _require(path: str, name: str, role: str) -> None:
-    exists = ray.remote(num_cpus=0)(lambda: Path(path).exists())
-    answers = {
-        exists.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
-        ).remote(): node["NodeManagerAddress"]
-        for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get("CPU")
-    }
-    if blind := [address for answer, address in answers.items() if not ray.get(answer)]:
+    answers = run_on_each_node(Path(path).exists, Path(path).exists)
+    if blind := [address for address, exists in answers.items() if not exists]:
         raise ActionmineError(
             f"{name} cannot be seen from every node of the cluster: not from {some_of(blind)}. "
             f"Use an s3:// {role}, or a disk that all nodes mount at that path."

@@ -1,4 +1,4 @@
-"""What a running command is doing. It keeps this in the store, so the exporter needs no other address."""
+"""What a command is doing. It keeps this in the store, so the exporter need not find the job."""
 
 from datetime import datetime
 from typing import Literal
@@ -28,7 +28,7 @@ class StageTotals(Record):
 
 
 class Activity(Record):
-    """Each run goes on from the totals of the one before, so a short run is not lost to `rate()`."""
+    """Each run goes on from the totals of the one before, so `rate()` misses no short run."""
 
     updated_at: datetime = Field(default_factory=now)
     running: bool = False

@@ -110,7 +110,7 @@ def list_label_sets(store: Store) -> list[str]:
 
 
 def find_label_set(store: Store, name: str) -> LabelSet | None:
-    return store.read_record(_set_key(name), LabelSet)
+    return store.read_record(label_set_key(name), LabelSet)
 
 
 def require_label_set(store: Store, name: str) -> LabelSet:
@@ -123,8 +123,8 @@ def require_label_set(store: Store, name: str) -> LabelSet:
 
 
 def put_label_set(store: Store, label_set: LabelSet) -> None:
-    store.put_record(_set_key(label_set.name), label_set)
+    store.put_record(label_set_key(label_set.name), label_set)
 
 
-def _set_key(name: str) -> str:
+def label_set_key(name: str) -> str:
     return f"{_SETS}/{checked_name(name)}.json"

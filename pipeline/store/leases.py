@@ -23,6 +23,10 @@ EXPIRY_SECONDS = 60.0
 _RENEWALS_PER_EXPIRY = 12
 
 
+class LeaseHeld(ActionmineError):
+    pass
+
+
 class _Holder(Record):
     token: str = Field(default_factory=lambda: uuid.uuid4().hex)
     host: str
@@ -51,12 +55,16 @@ class Lease:
 
     def acquire(self, say: Callable[[str], None]) -> None:
         while True:
-            found = self._storage.read(self._key)
-            if found is not None:
-                self._require_dead(found, say)
+            found = self.require_free(say)
             self._written = self._stamped()
             if replace_if_unchanged(self._storage, self._key, found, self._written):
                 return
+
+    def require_free(self, say: Callable[[str], None]) -> bytes | None:
+        """Gives what a dead holder has left."""
+        if (found := self._storage.read(self._key)) is not None:
+            self._require_dead(found, say)
+        return found
 
     def renew(self) -> None:
         """Also called before each commit, since a process can be paused past its lease."""
@@ -91,7 +99,7 @@ class Lease:
             is_alive = self._is_renewed_within(left, found)
         if is_alive:
             work = "adding videos to" if self._name == "scrape" else "training or labeling in"
-            raise ActionmineError(
+            raise LeaseHeld(
                 f"Another run is {work} {self._storage.location}: {who} holds the {self._name} "
                 "lease. Wait for it to end, or stop it."
             )

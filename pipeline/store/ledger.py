@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +61,16 @@ class Ledger:
                 continue
             if superseded.isdisjoint(ledger.shards + ledger.damaged):
                 return ledger
+
+    def updated(self, store: Store) -> "Ledger":
+        """Itself with the new shards, or a new reading if videos or shards have gone."""
+        listed, known = set(features.list_shards(store)), {*self.shards, *self.damaged}
+        if known <= listed and removed_ids(store) == self.removed:
+            with suppress(MissingShard):
+                superseded = self._add_shards(store, sorted(listed - known - self.superseded))
+                if superseded.isdisjoint(listed):
+                    return self
+        return Ledger.read(store)
 
     def _add_shards(self, store: Store, shards: list[str]) -> set[str]:
         """Gives the shards that these supersede."""

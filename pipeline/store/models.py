@@ -1,6 +1,7 @@
 """Models: a safetensors file, a card that commits it, and the `current` pointer."""
 
 import hashlib
+from collections.abc import Callable
 from datetime import datetime
 
 from pydantic import Field
@@ -10,7 +11,7 @@ from pipeline.errors import ActionmineError, some_of
 from pipeline.records import Record, now
 from pipeline.store.names import checked_name
 from pipeline.store.space import FeatureSpace
-from pipeline.store.store import Store
+from pipeline.store.store import Store, read_each
 
 CURRENT = "current"
 _FOLDER = "models"
@@ -77,8 +78,16 @@ class ModelCard(Record):
         return self.training.recipe.name if self.training else "paper"
 
 
-class _Pointer(Record):
+class Pointer(Record):
     model: str
+    earlier: list[str] = Field(default_factory=list)
+    """Those that were current before, the latest last."""
+    passed_over: list[str] = Field(default_factory=list)
+    """The models that existed at the last rollback. The gate does not promote them."""
+
+    def moved_to(self, model: str) -> "Pointer":
+        earlier = [other for other in (*self.earlier, self.model) if other != model]
+        return self.model_copy(update={"model": model, "earlier": earlier})
 
 
 def digest_of(weights: bytes) -> str:
@@ -91,6 +100,12 @@ def list_models(store: Store) -> list[str]:
 
 def find_model(store: Store, name: str) -> ModelCard | None:
     return store.read_record(_card_key(name), ModelCard)
+
+
+def read_cards(store: Store) -> list[ModelCard]:
+    """Oldest first."""
+    cards = read_each(lambda name: find_model(store, name), list_models(store))
+    return sorted(filter(None, cards), key=lambda card: card.created_at)
 
 
 def require_model(store: Store, name: str) -> ModelCard:
@@ -148,12 +163,22 @@ def read_weights(store: Store, card: ModelCard) -> bytes:
 
 
 def current_model(store: Store) -> str | None:
-    pointer = store.read_record(_POINTER, _Pointer)
+    pointer = read_pointer(store)
     return pointer.model if pointer else None
 
 
-def set_current_model(store: Store, name: str) -> None:
-    store.put_record(_POINTER, _Pointer(model=name))
+def read_pointer(store: Store) -> Pointer | None:
+    return store.read_record(_POINTER, Pointer)
+
+
+def change_pointer(
+    store: Store, change: Callable[[Pointer | None], Pointer]
+) -> tuple[Pointer | None, Pointer]:
+    return store.update_record(_POINTER, Pointer, change)
+
+
+def keys_of(card: ModelCard) -> list[str]:
+    return [_weights_key(card), _card_key(card.name)]
 
 
 def _card_key(name: str) -> str:
@@ -161,7 +186,11 @@ def _card_key(name: str) -> str:
 
 
 def _samples_key(card: ModelCard, holdout_key: str) -> str:
-    return f"bootstrap/{checked_name(card.name)}.{card.weights_digest}/{holdout_key}.json"
+    return f"{samples_folder(card)}/{holdout_key}.json"
+
+
+def samples_folder(card: ModelCard) -> str:
+    return f"bootstrap/{checked_name(card.name)}.{card.weights_digest}"
 
 
 def _weights_key(card: ModelCard) -> str:

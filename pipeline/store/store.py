@@ -106,13 +106,16 @@ class Store:
     def create_record(self, key: str, record: Record) -> bool:
         return self.storage.create(key, _serialize(record))
 
-    def update_record(self, key: str, kind: type[R], change: Callable[[R | None], R]) -> None:
-        """No other writer's change is lost."""
+    def update_record(
+        self, key: str, kind: type[R], change: Callable[[R | None], R]
+    ) -> tuple[R | None, R]:
+        """Gives the record before and after. No other writer's change is lost."""
         while True:
             data = self.storage.read(key)
             old = None if data is None else _parse(kind, data, f"{self.storage.location}/{key}")
-            if replace_if_unchanged(self.storage, key, data, _serialize(change(old))):
-                return
+            new = change(old)
+            if new == old or replace_if_unchanged(self.storage, key, data, _serialize(new)):
+                return old, new
 
     def read_table(self, key: str, columns: Sequence[str]) -> pa.Table:
         where = f"{self.storage.location}/{key}"

@@ -67,7 +67,7 @@ def test_models_are_never_overwritten_and_their_weights_are_checked(store):
     card = add_random_model(store)
     with pytest.raises(ActionmineError, match="never overwritten"):
         models.add_model(store, card.model_copy(update={"weights_digest": "0"}), b"")
-    models.set_current_model(store, card.name)
+    models.change_pointer(store, lambda _: models.Pointer(model=card.name))
     assert models.require_model(store, "current") == card
     store.storage.put(f"models/random.{card.weights_digest}.safetensors", b"other")
     with pytest.raises(ActionmineError, match="missing or damaged"):

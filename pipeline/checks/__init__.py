@@ -1,0 +1,1 @@
+"""Checks of the set-up, for `doctor` and before a long scrape."""

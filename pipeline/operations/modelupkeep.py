@@ -1,0 +1,98 @@
+"""`rollback` and `prune`."""
+
+from pipeline.errors import ActionmineError, some_of
+from pipeline.operations.arguments import Index, Location
+from pipeline.operations.opening import lease_on
+from pipeline.operations.session import Result, operation
+from pipeline.reporting import counted
+from pipeline.store.models import Pointer, change_pointer, list_models, read_weights, require_model
+from pipeline.store.pruning import plan_pruning
+from pipeline.store.store import Store
+
+
+class RollbackResult(Result):
+    current: str
+    previous: str
+
+    def summary(self) -> str:
+        return (
+            f"The current model is {self.current} again, in place of {self.previous}. "
+            "Only a model that is trained from now on can pass the gate."
+        )
+
+
+class PruneResult(Result):
+    models: list[str]
+    label_sets: list[str]
+    bytes: int
+    deleted: bool
+
+    def summary(self) -> str:
+        if not self.models and not self.label_sets:
+            return "Nothing to prune."
+        lines = [f"model   {name}" for name in self.models]
+        lines += [f"labels  {name}" for name in self.label_sets]
+        amount = (
+            f"{counted(len(self.models), 'model')} and "
+            f"{counted(len(self.label_sets), 'label set')}, {self.bytes / 1e6:,.1f} MB"
+        )
+        ending = f"Deleted {amount}." if self.deleted else f"Would delete {amount}. --yes does it."
+        return "\n".join([*lines, ending])
+
+
+@operation
+def rollback(*, store: Location, to: str | None = None) -> RollbackResult:
+    """Make the model before the current one current again.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        to: Another model of the store. This also undoes a rollback.
+    """
+    opened = Store.open(store)
+    models = list_models(opened)
+
+    def move_back(pointer: Pointer | None) -> Pointer:
+        if pointer is None:
+            raise ActionmineError("The store has no current model to roll back.")
+        earlier = [model for model in pointer.earlier if model in models]
+        if not (to or earlier):
+            raise ActionmineError(
+                f"The store has no model that was current before {pointer.model}. "
+                f"Name one with --to: {some_of(models, 10)}."
+            )
+        card = require_model(opened, to or earlier[-1])
+        if card.name == pointer.model:
+            raise ActionmineError(f"{card.name} is the current model already.")
+        read_weights(opened, card)
+        if card.name in earlier:
+            earlier = earlier[: earlier.index(card.name)]
+        return Pointer(model=card.name, earlier=earlier, passed_over=models)
+
+    # Without the lease, which a training can hold for days.
+    before, after = change_pointer(opened, move_back)
+    assert before
+    return RollbackResult(current=after.model, previous=before.model)
+
+
+@operation
+def prune(*, store: Location, keep: Index = 3, yes: bool = False) -> PruneResult:
+    """Show the old models and their labels, or delete them.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        keep: How many of the newest models stay, and how many that were current before.
+        yes: Delete them.
+    """
+    opened = Store.open(store)
+    if yes:
+        with lease_on(opened, "models"):
+            pruning = plan_pruning(opened, keep)
+            pruning.run(opened)
+    else:
+        pruning = plan_pruning(opened, keep)
+    return PruneResult(
+        models=pruning.models,
+        label_sets=pruning.label_sets,
+        bytes=sum(pruning.sizes.values()),
+        deleted=yes,
+    )

@@ -1,0 +1,67 @@
+"""A record of each refresh, and what the latest one trained."""
+
+import socket
+import uuid
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from pipeline.records import Record, now
+from pipeline.store.store import Store
+
+_FOLDER = "history"
+_TRAINED = "trained.json"
+
+Outcome = Literal["running", "succeeded", "skipped", "failed", "interrupted"]
+
+
+class RefreshRun(Record):
+    name: str = Field(default_factory=lambda: f"{now():%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}")
+    host: str = Field(default_factory=socket.gethostname)
+    started_at: datetime = Field(default_factory=now)
+    finished_at: datetime | None = None
+    outcome: Outcome = "running"
+    """Stays `running` if the run is killed."""
+    message: str = ""
+    """The gate's verdict, or why the run ended before it."""
+    encoded: int = 0
+    failed: dict[str, int] = Field(default_factory=dict)
+    labeled_shards: int = 0
+    trained: list[str] = Field(default_factory=list)
+    gate: str | None = None
+    current: str | None = None
+
+    def summary(self) -> str:
+        first_line = self.message.partition("\n")[0]
+        return f"{self.started_at:%Y-%m-%d %H:%M} UTC, {self.outcome}. {first_line}".strip()
+
+
+class Trained(Record):
+    plan: str
+    """A fingerprint of all that decides stage 2, but the pool."""
+    stage1: str
+    rounds: list[str]
+    pool_videos: int
+    removed_videos: int
+
+
+def list_runs(store: Store) -> list[str]:
+    """Oldest first."""
+    return store.names(_FOLDER, ".json")
+
+
+def find_run(store: Store, name: str) -> RefreshRun | None:
+    return store.read_record(f"{_FOLDER}/{name}.json", RefreshRun)
+
+
+def put_run(store: Store, run: RefreshRun) -> None:
+    store.put_record(f"{_FOLDER}/{run.name}.json", run)
+
+
+def last_trained(store: Store) -> Trained | None:
+    return store.read_record(_TRAINED, Trained)
+
+
+def put_trained(store: Store, trained: Trained) -> None:
+    store.put_record(_TRAINED, trained)

@@ -1,0 +1,56 @@
+"""Which models and labels are old, and deleting them in an order that a kill cannot harm."""
+
+from typing import NamedTuple
+
+from pipeline.store import labels, models
+from pipeline.store.history import last_trained
+from pipeline.store.models import ModelCard
+from pipeline.store.store import Store
+
+
+class Pruning(NamedTuple):
+    models: list[str]
+    label_sets: list[str]
+    sizes: dict[str, int]
+    """The bytes of each key. A card comes after its model's files, so that a rerun finds them."""
+
+    def run(self, store: Store) -> None:
+        for key in self.sizes:
+            store.storage.delete(key)
+
+
+def plan_pruning(store: Store, keep: int) -> Pruning:
+    cards = models.read_cards(store)
+    needed = _needed(store, cards, keep)
+    old = [card for card in cards if card.name not in needed]
+    label_sets = [
+        name
+        for name in labels.list_label_sets(store)
+        if labels.require_label_set(store, name).model not in needed
+    ]
+    files = _sizes(store, "label-sets") | _sizes(store, "models")
+    sizes = {key: files[key] for key in map(labels.label_set_key, label_sets)}
+    for card in old:
+        sizes |= _sizes(store, labels.label_folder(card)) | _sizes(
+            store, models.samples_folder(card)
+        )
+        sizes |= {key: files.get(key, 0) for key in models.keys_of(card)}
+    return Pruning([card.name for card in old], label_sets, sizes)
+
+
+def _sizes(store: Store, folder: str) -> dict[str, int]:
+    return {f"{folder}/{name}": size for name, size in store.storage.sizes(folder).items()}
+
+
+def _needed(store: Store, cards: list[ModelCard], keep: int) -> set[str]:
+    # An imported checkpoint cannot be made again from the store.
+    needed = {card.name for card in cards if card.training is None}
+    needed.update([card.name for card in reversed(cards) if card.training][:keep])
+    if trained := last_trained(store):
+        needed.update([trained.stage1, *trained.rounds])
+    if pointer := models.read_pointer(store):
+        needed.update([pointer.model, *pointer.earlier[::-1][:keep]])
+        run = next((card.training for card in cards if card.name == pointer.model), None)
+        if run and run.pseudo_labels:
+            needed.add(run.pseudo_labels.model)
+    return needed
