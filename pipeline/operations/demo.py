@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pipeline.operations.arguments import Location
 from pipeline.operations.refresh import RefreshResult, refresh
+from pipeline.operations.report import DEFAULT_OUTPUT, report
 from pipeline.operations.session import operation, session
 
 _CLIPS = {"training": 10, "validation": 6, None: 10}
@@ -12,12 +13,21 @@ _CLIPS = {"training": 10, "validation": 6, None: 10}
 _STEPS = 200
 
 
+class DemoResult(RefreshResult):
+    report: str
+    """The path of the page."""
+
+    def summary(self) -> str:
+        return f"{super().summary()}\n\nOpen the report in a browser:\n{self.report}"
+
+
 @operation
-def demo(*, store: Location = "demo-store") -> RefreshResult:
-    """Run refresh on generated clips, served on loopback and fetched with yt-dlp.
+def demo(*, store: Location = "demo-store") -> DemoResult:
+    """Run refresh on generated clips, fetched from loopback with yt-dlp, and write a report.
 
     Args:
         store: A folder or an s3:// prefix. It is made if there is none.
+            The report goes into the folder, or else into the working directory.
     """
     from pipeline.demo.clips import write_clips
     from pipeline.demo.server import serving
@@ -29,7 +39,7 @@ def demo(*, store: Location = "demo-store") -> RefreshResult:
         clips, annotations = write_clips(Path(scratch), _CLIPS)
         listing = Path(scratch, "videos.csv")
         listing.write_text("id,url\n" + "".join(f"{c.stem},{url}/{c.name}\n" for c in clips))
-        return refresh(
+        refreshed = refresh(
             store=store,
             videos=[listing],
             annotations=annotations,
@@ -38,3 +48,6 @@ def demo(*, store: Location = "demo-store") -> RefreshResult:
             preset="small",
             steps=_STEPS,
         )
+        folder = Path() if str(store).startswith("s3://") else Path(store)
+        page = report(store=store, annotations=annotations, output=folder / DEFAULT_OUTPUT)
+    return DemoResult(**dict(refreshed), report=page.output)

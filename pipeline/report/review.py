@@ -1,0 +1,104 @@
+"""Everything that the page shows, gathered from the store."""
+
+from dataclasses import dataclass
+
+from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset
+from pipeline.annotations.matching import IdIndex, match_ids
+from pipeline.errors import some_of
+from pipeline.report import models
+from pipeline.report.reading import Reading, clipped
+from pipeline.report.sampling import Group, choose_videos
+from pipeline.report.scale import Stops
+from pipeline.report.scrapes import Failure, Throughput, read_scrapes
+from pipeline.report.survey import Survey, survey_labels
+from pipeline.report.videos import ShownVideo, add_detections, read_videos
+from pipeline.reporting import Reporter
+from pipeline.store.features import shard_key
+from pipeline.store.labels import LabelSet
+from pipeline.store.models import ModelCard
+
+MOST_VIDEOS = 100
+# Without a label set the slider still filters the detections, and has to start somewhere.
+_FALLBACK_THRESHOLD = 0.3
+
+
+@dataclass(frozen=True)
+class Review:
+    reading: Reading
+    catalog: models.Catalog
+    model: ModelCard | None
+    label_set: LabelSet | None
+    stops: Stops
+    survey: Survey | None
+    truth: dict[str, AnnotatedVideo]
+    """By the store's ids."""
+    groups: dict[Group, list[ShownVideo]]
+    comparison: models.Comparison
+    throughput: Throughput | None
+    failures: list[Failure]
+
+
+def review_store(
+    reading: Reading,
+    model: ModelCard | None,
+    label_set: LabelSet | None,
+    annotations: Annotations | None,
+    sample: int,
+    reporter: Reporter,
+) -> Review:
+    """A model or a label set that is None is chosen here, if the store has one."""
+    stored = reading.ledger.stored
+    for shard in reading.ledger.damaged:
+        reading.problems.add(f"The shard {shard_key(shard)} is damaged. The next scrape redoes it.")
+    catalog = models.read_catalog(reading)
+    model = model or models.default_model(reading, catalog)
+    label_set = label_set or models.default_label_set(reading, catalog, model)
+    author = models.find_card(reading, label_set.model) if label_set else model
+    run = author.training if author else None
+    truth = _match(reading, annotations) if annotations else {}
+    annotated = IdIndex(run.annotated_videos if run else [])
+    # A file that names no subsets is trained on as a whole.
+    unseen = {
+        video: entry
+        for video, entry in truth.items()
+        if not (run and video in annotated and same_subset(entry.subset or run.subset, run.subset))
+    }
+
+    stops, survey = Stops(label_set.threshold if label_set else _FALLBACK_THRESHOLD), None
+    if label_set:
+        with reporter.progress("read labels", label_set.videos, "videos") as set_progress:
+            survey = survey_labels(reading, label_set, stops, unseen, set_progress)
+    mean_scores = survey.mean_scores if survey else {}
+    # Stage 2 learns from no pseudo-label of an annotated video, however good it is.
+    candidates = mean_scores or stored
+    pool = [video for video in candidates if video not in annotated] or list(candidates)
+    checkable = unseen.keys() & mean_scores.keys() or unseen.keys() or truth.keys()
+    chosen = choose_videos(sample, pool, mean_scores, checkable)
+    videos = read_videos(reading, [v for ids in chosen.values() for v in ids], label_set, truth)
+    if model and videos:
+        with reporter.progress("detect", len(videos), "videos") as set_progress:
+            add_detections(reading, videos, model, set_progress)
+
+    featured = [card.name for card in (model, author) if card]
+    throughput, failures = read_scrapes(reading)
+    return Review(
+        reading=reading,
+        catalog=catalog,
+        model=model,
+        label_set=label_set,
+        stops=stops,
+        survey=survey,
+        truth=truth,
+        groups={group: [videos[video] for video in ids] for group, ids in chosen.items()},
+        comparison=models.compare_models(reading, catalog, featured),
+        throughput=throughput,
+        failures=failures,
+    )
+
+
+def _match(reading: Reading, annotations: Annotations) -> dict[str, AnnotatedVideo]:
+    found = match_ids(annotations.videos, reading.ledger.stored).found
+    if not found:
+        examples = clipped(some_of(annotations.videos, 3), 200)
+        reading.problems.add(f"No video of {annotations.source} ({examples}) is in the store.")
+    return {stored: annotations.videos[video] for video, stored in found.items()}

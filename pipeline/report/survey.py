@@ -1,0 +1,93 @@
+"""One pass over a label set, for its figures at every threshold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from localizer.metrics import rank_detections
+from localizer.segments import Proposals
+from pipeline.annotations.dataset import AnnotatedVideo, segments_of
+from pipeline.report.reading import Reading
+from pipeline.report.scale import DURATION_BINS, Stops, duration_bins
+from pipeline.reporting import SetProgress
+from pipeline.store.labels import LabelSet, read_labels
+from pipeline.store.store import read_each
+
+MATCH_TIOU = 0.5
+# Without a threshold, a label shard can take megabytes.
+_SHARDS_AT_ONCE = 32
+
+
+@dataclass
+class Agreement:
+    """Pseudo-labels against true segments. The arrays count by stop."""
+
+    hits: np.ndarray
+    counted: np.ndarray
+    videos: int = 0
+    true_segments: int = 0
+
+    def add(self, found: Proposals, video: AnnotatedVideo, stops: Stops) -> None:
+        truth, ambiguous = segments_of(video.actions), segments_of(video.ambiguous)
+        ranking = rank_detections({"": found}, {"": truth}, [MATCH_TIOU], {"": ambiguous})
+        # Matching goes best first, so a hit is one at every threshold that keeps it.
+        scores = np.sort(found.scores)[::-1]
+        self.hits += stops.count(scores[ranking.hits[0]])
+        self.counted += stops.count(scores[ranking.counted[0]])
+        self.videos += 1
+        self.true_segments += int(ranking.num_true.sum())
+
+
+@dataclass
+class Survey:
+    proposals: np.ndarray  # (stops, duration bins)
+    best_scores: np.ndarray  # (stops,) videos, by their best proposal
+    agreement: Agreement
+    mean_scores: dict[str, float | None] = field(default_factory=dict)
+    """Of each video's pseudo-labels at the set's threshold. None if it has none."""
+
+
+def read_proposals(reading: Reading, label_set: LabelSet, shard: str) -> dict[str, Proposals]:
+    """At any score, for the videos that count under this shard."""
+    stored = reading.ledger.stored
+    with reading.noting_damage():
+        videos = read_labels(reading.store, label_set.folder, shard, 0)
+        return {v: found for v, found in videos.items() if v in stored and stored[v].shard == shard}
+    return {}
+
+
+def survey_labels(
+    reading: Reading,
+    label_set: LabelSet,
+    stops: Stops,
+    unseen: Mapping[str, AnnotatedVideo],
+    set_progress: SetProgress,
+) -> Survey:
+    """`unseen` are the annotated videos on which the pseudo-labels can fairly be checked."""
+    hits, counted, best_scores = np.zeros((3, len(stops)), int)
+    survey = Survey(
+        np.zeros((len(stops), DURATION_BINS), int), best_scores, Agreement(hits, counted)
+    )
+    shards = sorted(set(label_set.shards).intersection(reading.ledger.shards))
+    for videos in _read_ahead(reading, label_set, shards):
+        for video, found in videos.items():
+            kept = found.scores[found.scores >= label_set.threshold]
+            survey.mean_scores[video] = float(kept.sum() / len(kept)) if len(kept) else None
+            if video in unseen:
+                survey.agreement.add(found, unseen[video], stops)
+        if proposing := [found for found in videos.values() if len(found)]:
+            scores = np.concatenate([found.scores for found in proposing])
+            seconds = np.diff(np.concatenate([found.segments for found in proposing]))[:, 0]
+            np.add.at(survey.proposals, (stops.reached_by(scores), duration_bins(seconds)), 1)
+            survey.best_scores += stops.count(np.array([found.scores.max() for found in proposing]))
+        set_progress(len(survey.mean_scores), "")
+    return survey
+
+
+def _read_ahead(
+    reading: Reading, label_set: LabelSet, shards: list[str]
+) -> Iterator[dict[str, Proposals]]:
+    for first in range(0, len(shards), _SHARDS_AT_ONCE):
+        part = shards[first : first + _SHARDS_AT_ONCE]
+        yield from read_each(lambda shard: read_proposals(reading, label_set, shard), part)
