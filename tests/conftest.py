@@ -23,6 +23,11 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def require_program(name):
+    if not shutil.which(name):
+        pytest.skip(f"no `{name}` on the PATH: see docs/development.md")
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of third-party test data, which is not part of the repository."""
@@ -58,8 +63,7 @@ def no_ray_unless_marked(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, own_environment):
-    if not shutil.which("minio"):
-        pytest.skip("no `minio` on the PATH: `make test` installs it with micromamba or conda")
+    require_program("minio")
     with Minio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
@@ -80,6 +84,24 @@ def site(tmp_path):
     """Serves the test's folder."""
     with video_site(tmp_path) as served:
         yield served
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    """The workers' work runs in this process."""
+    import torch
+
+    from pipeline.inference.detector import Detector
+    from pipeline.training.worker import train_model
+
+    def label(store, card, shards, *_):
+        for shard in shards:
+            Detector(store, card).label_shard(shard)
+
+    monkeypatch.setattr("pipeline.operations.label._label", label)
+    monkeypatch.setattr(
+        "pipeline.operations.train._train", lambda job, _: train_model(job, torch.device("cpu"))
+    )
 
 
 class Outcome(NamedTuple):

@@ -4,24 +4,21 @@ Each node has its own network and mount namespace. The caller must run under `IS
 """
 
 import os
-import secrets
 import subprocess
-import sys
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from unittest.mock import patch
 
 import psutil
 
+from tests.raynodes import BIN, quiet_environment, start_node
 from tests.s3server import Minio, client_environment
 from tests.sites import video_site
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount"]
 HEAD, WORKER = "10.77.0.1", "10.77.0.2"
-BIN = Path(sys.executable).parent
-_NODE_OPTIONS = ["--block", "--num-cpus=1", "--num-gpus=0", "--object-store-memory=200000000"]
+_NODE_OPTIONS = ["--num-cpus=1"]
 
 
 def is_isolated():
@@ -39,7 +36,7 @@ class TwoNodes:
         self.scratch = self.disk / "tmp"
         for made in (self.weights, self.scratch, folder / "site"):
             made.mkdir(parents=True)
-        self._log = exits.enter_context((folder / "ray.log").open("w"))
+        self._log = folder / "ray.log"
         self._connect(exits)
         exits.enter_context(patch.dict(os.environ, self._environment(folder)))
         self.minio = exits.enter_context(Minio(folder / "minio"))
@@ -69,36 +66,14 @@ class TwoNodes:
         exits.callback(_shell, f"umount --lazy {self.scratch}")
 
     def _environment(self, folder):
-        # With this file in its home, Ray does not ask the metadata services which cloud it is on.
-        (folder / "ray_bootstrap_config.yaml").write_text("{}")
-        return client_environment(f"{HEAD}:9000") | {
-            "HOME": str(folder),
-            "XDG_STATE_HOME": str(folder / "logs"),
-            "NO_PROXY": "*",
-            "no_proxy": "*",
-            "RAY_ADDRESS": f"{HEAD}:6379",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "disabled",
-            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        }
+        address = {"RAY_ADDRESS": f"{HEAD}:6379"}
+        return client_environment(f"{HEAD}:9000") | quiet_environment(folder) | address
 
     def _start_node(self, prefix, *options):
         link = "worker" if prefix else "head"
         environment = os.environ | {"TMPDIR": str(self.scratch), "GLOO_SOCKET_IFNAME": link}
         del environment["RAY_ADDRESS"]
-        log, before = (
-            Path(self._log.name),
-            Path(self._log.name).read_text().count("runtime started"),
-        )
-        command = [*prefix, BIN / "ray", "start", *options, *_NODE_OPTIONS]
-        node = subprocess.Popen(
-            command, env=environment | {"PYTHONUNBUFFERED": "1"}, stdout=self._log, stderr=self._log
-        )
-        while log.read_text().count("runtime started") == before:
-            if node.poll() is not None:
-                raise RuntimeError(log.read_text())
-            time.sleep(0.2)
+        start_node([*options, *_NODE_OPTIONS], environment, self._log, prefix)
 
     def start_worker_node(self):
         self._start_node(self._on_worker, f"--address={HEAD}:6379", f"--node-ip-address={WORKER}")

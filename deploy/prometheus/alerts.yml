@@ -2,14 +2,15 @@ groups:
   - name: actionmine
     rules:
       - alert: ActionmineStalled
-        # A paused site has an alert of its own.
+        # A throttling site has an alert of its own.
         expr: |
-          sum by (instance) (increase(actionmine_stage_videos_total{stage=~"download|encode"}[30m])) == 0
-          and on (instance) min_over_time(actionmine_running{command="scrape"}[30m]) == 1
+          sum by (instance) (increase(actionmine_stage_videos_total{stage=~"download|encode"}[15m])) == 0
+          and on (instance) actionmine_running{command="scrape"} == 1
           unless on (instance) actionmine_paused_sites{reason="throttled"} > 0
-          or
-          sum by (instance, stage) (increase(actionmine_stage_videos_total{stage=~"label|train"}[30m])) == 0
-          and on (instance, stage) min_over_time(actionmine_stage_queue_videos[30m]) > 0
+          or on (instance, command)
+          actionmine_running == 1 and on (instance, command)
+          label_replace(increase(actionmine_stage_videos_total[15m]), "command", "$1", "stage", "(.*)") == 0
+        for: 15m
         labels: {severity: critical}
         annotations:
           summary: No video has been finished for 30 minutes. Check `ray status` and the job's log.

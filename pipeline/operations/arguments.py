@@ -1,5 +1,6 @@
 """Types of arguments that several operations take."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +14,12 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str | Path | float) else value
 
 
+def _count_or_percentage(value: str | int) -> str | int:
+    if not re.fullmatch(r"[0-9]{1,9}((\.[0-9]+)?%)?", text := str(value)):
+        raise ValueError(f"give a number of videos such as 1000, or a share such as 5%, not {text}")
+    return text if text.endswith("%") else int(text)
+
+
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
 Location = str | Path
@@ -24,7 +31,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Score = Annotated[float, Field(ge=0, le=1)]
 Threshold = Score | Literal["auto"]
-Percentage = Annotated[str, Field(pattern=r"^\d{1,9}(\.\d+)?%$")]
+CountOrPercentage = Annotated[str | int, AfterValidator(_count_or_percentage)]
 Precision = Literal["auto", "float32"]
 Retries = Annotated[list[Reason], BeforeValidator(as_list)]
 Words = Annotated[str, Parameter(allow_leading_hyphen=True)]

@@ -59,7 +59,7 @@ def refresh(
     split_index: types.Index | None = None,
     threshold: types.Threshold | None = None,
     rounds: types.Count = 1,
-    min_new: types.Index | types.Percentage = "5%",
+    min_new: types.CountOrPercentage = "5%",
     steps: types.Count | None = None,
     learning_rate: types.Rate | None = None,
     batch_size: types.Count | None = None,

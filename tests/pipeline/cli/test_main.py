@@ -66,6 +66,12 @@ def workplace(tmp_path, monkeypatch, write):
         ("label --store store --model random --threshold auto", "random was imported"),
         (f"{TRAIN} --recipe papre", "paper"),
         (f"{REFRESH} --rounds 0", "--rounds"),
+        (f"{REFRESH} --min-new 0.5", "--min-new"),
+        ("rollback --store store", "no current model"),
+        ("prune --store store --keep many", "--keep"),
+        ("metrics --store absent --once", "no store at"),
+        ("metrics --store store --port 70000", "--port"),
+        ("doctor --encoder clip", "Unknown encoder 'clip'"),
         (f"{SCALING} --sizes 2 5", "more than the store's 4 unlabeled videos"),
         (f"{SCALING} --subset validation", "Name them with --holdout"),
         (f"{SCALING} --output plot.txt", "End its name in .png"),
@@ -94,7 +100,8 @@ def test_bad_input_gets_a_short_message_and_changes_nothing(cli, workplace, comm
     assert (status > 0, out) == (True, "")
     assert message in err
     assert len(err) < 500
-    assert files_of(workplace) == before
+    # A refresh records its failure.
+    assert {p: c for p, c in files_of(workplace).items() if p.parent.name != "history"} == before
 
 
 def test_json_is_one_object_even_for_an_error(cli, workplace):
@@ -116,6 +123,13 @@ def test_a_commands_table_wins_over_the_top_and_flags_win_over_both(cli, workpla
     write("table.toml", f"{top}[scrape]\nlimit = 2\n[export.labels]\nsubset = 'x'")
     runs = [["top.toml"], ["table.toml"], ["table.toml", "--limit", 3]]
     assert [cli("scrape", "--json", "--config", *run).json["videos"] for run in runs] == [1, 2, 3]
+
+
+def test_the_environment_can_name_the_settings(cli, workplace, write, monkeypatch):
+    write("absent.toml", 'store = "absent"')
+    monkeypatch.setenv("ACTIONMINE_CONFIG", str(write("settings.toml", 'store = "store"')))
+    assert cli("status", "--json").json["videos"] == {"ok": 12}
+    assert "no store" in cli("status", "--config", "absent.toml").err
 
 
 def test_help_imports_neither_torch_nor_ray():

@@ -3,8 +3,10 @@ import json
 import pytest
 
 import actionmine
+from pipeline.store.history import find_run, list_runs
+from pipeline.store.leases import holding
 from pipeline.store.models import current_model, require_model
-from tests.samples import files_of, synthetic_store
+from tests.samples import add_shard, encoded, files_of, synthetic_store, synthetic_video
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 
@@ -72,7 +74,8 @@ def test_each_round_learns_from_the_one_before_and_none_is_done_twice(place, tmp
     before = files_of(tmp_path)
     again = refresh(place, rounds=3)
     assert (again.changed, again.gate.outcome) == (False, "unchanged")
-    assert files_of(tmp_path) == before
+    (record,) = dict(files_of(tmp_path).items() - before.items())
+    assert record.parent.name == "history"
 
 
 def test_videos_without_a_pseudo_label_are_counted_and_end_the_rounds(place):
@@ -93,3 +96,57 @@ def test_the_papers_recipe_is_one_setting_and_is_inherited(place):
     actionmine.train(annotations=annotations, name="next", pseudo_labels="all", steps=1, **options)
     recipe = require_model(store, "next").training.recipe
     assert (recipe.name, recipe.labeled_share, recipe.crop_snippets) == ("paper", 0, 512)
+
+
+def add_videos(store, *seeds):
+    add_shard(store, *(encoded(f"v{seed}", synthetic_video(seed)[0]) for seed in seeds))
+
+
+@pytest.mark.parametrize("min_new", [3, "75%"])
+def test_new_videos_are_labeled_at_once_and_trained_on_when_there_are_enough(place, min_new):
+    first = refresh(place, min_new=min_new)
+    for seed in (20, 21):
+        add_videos(place[0], seed)
+        waiting = refresh(place, min_new=min_new)
+        (done,) = waiting.rounds
+        assert (done.label.new_shards, done.train.model) == (1, first.rounds[0].train.model)
+        assert f"{seed - 19} video" in waiting.postponed
+        assert "asks for 3" in waiting.summary()
+    actionmine.remove("v8", store=place[0].storage.location)
+    due = refresh(place, min_new=min_new)
+    (done,) = due.rounds
+    assert (due.stage1.trained, done.label.new_shards, due.postponed) == (False, 0, None)
+    assert (done.train.trained, done.train.pseudo_labeled_videos) == (True, 5)
+
+
+def test_other_settings_train_again_however_little_is_new(place):
+    refresh(place, min_new=100)
+    assert refresh(place, min_new=100, threshold=0.001).rounds[0].train.trained
+
+
+def test_each_run_leaves_a_record_and_an_overlapping_one_does_nothing_else(
+    place, write, monkeypatch
+):
+    store = place[0]
+    first = refresh(place)
+    for lease, videos in [("models", None), ("models", "new.mp4"), ("scrape", "new.mp4")]:
+        with holding(store.storage, lease, print):
+            tick = refresh(place, videos=videos and write(videos, ""), seed=1)
+        assert f"holds the {lease} lease" in tick.summary()
+        assert (tick.changed, tick.current) == (False, first.current)
+    with pytest.raises(actionmine.ActionmineError):
+        refresh(place, subset="absent")
+
+    def interrupt(*_):
+        assert find_run(store, list_runs(store)[-1]).outcome == "running"
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("pipeline.operations.train._train", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        refresh(place, seed=1)
+    runs = [find_run(store, name) for name in list_runs(store)]
+    assert [run.outcome for run in runs] == ["succeeded", *["skipped"] * 3, "failed", "interrupted"]
+    assert runs[0].trained == [first.stage1.model, first.rounds[0].train.model]
+    assert (runs[0].gate, runs[0].current, runs[0].labeled_shards) == ("promoted", first.current, 1)
+    assert "'absent' is not among them" in runs[4].message
+    assert "interrupted" in actionmine.status(store=store.storage.location).summary()

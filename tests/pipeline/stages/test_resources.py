@@ -3,7 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import ActionmineError
-from pipeline.stages.resources import Node, Workers, plan_inference, plan_training
+from pipeline.stages.resources import (
+    Node,
+    Workers,
+    downloader_placement,
+    plan_inference,
+    plan_training,
+    with_gpus_to_come,
+)
 
 clusters = st.lists(
     st.builds(Node, st.integers(1, 96), st.sampled_from([0, 0, 1, 8])), min_size=1, max_size=4
@@ -43,3 +50,16 @@ def test_two_cores():
 def test_a_plan_that_would_hang_is_refused(nodes, workers, message):
     with pytest.raises(ActionmineError, match=message):
         plan_training(nodes, workers)
+
+
+def test_an_autoscaling_cluster_is_planned_for_at_its_largest():
+    settings = {"ACTIONMINE_GPUS": "8", "ACTIONMINE_CPUS_PER_GPU": "6"}
+    for up in ([], [Node(6, 1)], [Node(6, 1)] * 8):
+        nodes = with_gpus_to_come([Node(0, 0), Node(4, 0, for_downloads=True), *up], settings)
+        assert plan_inference(nodes, None, 100) == Workers(8, 4.5, 1, 6)
+        assert plan_training(nodes, None).count == 8
+        assert downloader_placement(nodes).keys() == {"downloads"}
+    assert with_gpus_to_come([Node(2, 0)], {}) == [Node(2, 0)]
+    assert downloader_placement([Node(2, 0)]) == {}
+    with pytest.raises(ActionmineError, match="ACTIONMINE_GPUS takes a whole number, not '-1'"):
+        with_gpus_to_come([], {"ACTIONMINE_GPUS": "-1"})

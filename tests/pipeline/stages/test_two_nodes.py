@@ -11,7 +11,7 @@ from benchmarks.faults import Experiment
 from pipeline.store.features import shard_key
 from pipeline.store.models import require_model
 from pipeline.store.store import read_each
-from tests.conftest import unavailable
+from tests.conftest import require_program, unavailable
 from tests.samples import failed, synthetic_store
 from tests.twonodes import ISOLATED, WORKER, two_nodes
 
@@ -21,8 +21,7 @@ pytestmark = [pytest.mark.ray, pytest.mark.timeout(900)]
 def test_faults_lose_nothing_and_the_loop_runs_on_s3(request):
     if not all(map(shutil.which, ["unshare", "nsenter", "ip"])):
         unavailable("needs Linux with util-linux and iproute2")
-    if not shutil.which("minio"):
-        pytest.skip("no `minio` on the PATH: `make test` installs it with micromamba or conda")
+    require_program("minio")
     if subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("this user may not make network namespaces")
     command = [*ISOLATED, sys.executable, "-m", "tests.pipeline.stages.test_two_nodes"]

@@ -1,0 +1,109 @@
+"""What an operator runs: a Ray head that takes jobs, the exporter, and Prometheus."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+
+from pipeline.scratch import scratch_folder
+from tests.raynodes import BIN, quiet_environment, start_node
+from tests.s3server import free_port
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def wait_for(find, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.3)
+    return found
+
+
+class Head:
+    def __init__(self, home, folder):
+        """It starts in `folder`, against which jobs without a working directory resolve."""
+        self.url, self._folder = f"http://127.0.0.1:{free_port()}", folder
+        self._environment = os.environ | quiet_environment(home)
+        self._environment |= {
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            # Otherwise Ray finds its address through a public one.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
+        ports = ["port", "ray-client-server-port", "dashboard-agent-listen-port"]
+        options = [f"--{name}={free_port()}" for name in ports]
+        options += ["--head", "--num-cpus=2", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
+        options += [f"--dashboard-port={self.url.rpartition(':')[2]}"]
+        options += ['--resources={"downloads": 1}']
+        start_node(options, self._environment, home / "ray.log", ["env", "-C", folder])
+
+    def job(self, action, *words, **environment):
+        return subprocess.run(
+            [BIN / "ray", "job", action, "--address", self.url, *map(str, words)],
+            env=self._environment | environment,
+            cwd=self._folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def status_of(self, job):
+        token = {"Authorization": f"Bearer {self._environment['RAY_AUTH_TOKEN']}"}
+        with DIRECT.open(urllib.request.Request(f"{self.url}/api/jobs/{job}", None, token)) as body:
+            return json.load(body)["status"]
+
+
+@contextmanager
+def ray_head(folder):
+    # Short, for the paths of Ray's sockets.
+    with scratch_folder("/tmp") as home:
+        try:
+            yield Head(home, folder)
+        finally:
+            for process in psutil.process_iter():
+                with suppress(psutil.Error):
+                    if process.environ().get("HOME") == str(home):
+                        process.kill()
+
+
+class Prometheus:
+    def __init__(self, address):
+        self._api = f"http://{address}/api/v1"
+
+    def values(self, query):
+        """Now, by the values of the labels that the exporter or the query has set."""
+        with DIRECT.open(f"{self._api}/query?{urlencode({'query': query})}") as body:
+            found = json.load(body)["data"]["result"]
+        own = {"__name__", "instance", "job"}
+        return {
+            ",".join(v for k, v in one["metric"].items() if k not in own): float(one["value"][1])
+            for one in found
+        }
+
+
+@contextmanager
+def monitoring(deploy, folder, exporter_command, settings):
+    """Prometheus has the shipped configuration, with only the list of targets replaced."""
+    with ExitStack() as exits:
+
+        def start(*command, **options):
+            process = exits.enter_context(subprocess.Popen(command, **options))
+            exits.callback(process.kill)
+
+        port, address = free_port(), f"127.0.0.1:{free_port()}"
+        on_loopback = {"actionmine": BIN / "actionmine", "0.0.0.0": "127.0.0.1", "9470": str(port)}
+        environment = os.environ | {"ACTIONMINE_CONFIG": str(settings)}
+        start(*(on_loopback.get(word, word) for word in exporter_command), env=environment)
+        copy = Path(shutil.copytree(deploy / "prometheus", folder / "prometheus"))
+        targets = copy / "targets.yml"
+        targets.write_text(targets.read_text().replace(":9470", f":{port}"))
+        start("prometheus", f"--web.listen-address={address}", "--log.level=error", cwd=copy)
+        yield Prometheus(address), f"127.0.0.1:{port}"

@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.monitoring.meter import Meter, Work, working
+from pipeline.monitoring.recording import activity_so_far, recording
+from pipeline.store.store import Store
+from tests.samples import SPACE
+
+
+@given(st.integers(1, 4), st.lists(st.tuples(st.booleans(), st.integers(0, 100)), max_size=30))
+def test_each_slots_time_is_either_working_or_waiting(slots, events):
+    now = busy = worked = done = 0
+    meter = Meter(clock=lambda: now)
+    meter.plan("encode", slots, 100)
+    for begins, seconds in events:
+        if begins and busy < slots:
+            meter.begin("encode")
+            busy += 1
+        elif busy:
+            meter.end("encode", Work(videos=1, bytes=5))
+            busy, done = busy - 1, done + 1
+        now, worked = now + seconds, worked + busy * seconds
+    reading = meter.read()
+    totals = reading.totals["encode"]
+    assert (totals.working_seconds, totals.waiting_seconds) == (worked, slots * now - worked)
+    assert (totals.videos, totals.bytes, reading.queues["encode"]) == (done, 5 * done, 100 - done)
+
+
+def test_the_work_of_a_dead_worker_ends_with_its_pass():
+    now = 0
+    meter = Meter(clock=lambda: now)
+    meter.plan("label", 1, 3)
+    meter.begin("label")
+    now = 10
+    meter.plan("label", 1, 3)
+    now = 15
+    totals = meter.read().totals["label"]
+    assert (totals.working_seconds, totals.waiting_seconds) == (10, 5)
+
+
+def test_counters_go_on_from_run_to_run_and_a_failed_run_keeps_its_queue(location):
+    store = Store.open_for(location, SPACE)
+    store.storage.put("activity/scrape.json", b"damaged")
+
+    def run(share_done):
+        before = activity_so_far(store, "scrape")
+        with recording(store, "scrape", meter := Meter(before), before):
+            meter.plan("download", 1, 5)
+            meter.count_failure("gone")
+            with working(meter, "download") as work:
+                work.videos = 2
+            1 / share_done
+
+    run(1)
+    first = activity_so_far(store, "scrape")
+    assert (first.running, first.queues, bool(first.succeeded_at)) == (False, {}, True)
+    with pytest.raises(ZeroDivisionError):
+        run(0)
+    second = activity_so_far(store, "scrape")
+    assert (second.totals["download"].videos, second.failures) == (4, {"gone": 2})
+    assert (second.queues, second.succeeded_at) == ({"download": 3}, first.succeeded_at)
