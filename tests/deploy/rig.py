@@ -105,5 +105,6 @@ def monitoring(deploy, folder, exporter_command, settings):
         copy = Path(shutil.copytree(deploy / "prometheus", folder / "prometheus"))
         targets = copy / "targets.yml"
         targets.write_text(targets.read_text().replace(":9470", f":{port}"))
-        start("prometheus", f"--web.listen-address={address}", "--log.level=error", cwd=copy)
+        flags = "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--log.level=error"
+        start("prometheus", f"--web.listen-address={address}", *flags, cwd=copy)
         yield Prometheus(address), f"127.0.0.1:{port}"
