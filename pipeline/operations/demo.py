@@ -50,4 +50,4 @@ def demo(*, store: Location = "demo-store") -> DemoResult:
         )
         folder = Path() if str(store).startswith("s3://") else Path(store)
         page = report(store=store, annotations=annotations, output=folder / DEFAULT_OUTPUT)
-    return DemoResult(**dict(refreshed), report=page.output)
+    return DemoResult.model_construct(**dict(refreshed), report=page.output)

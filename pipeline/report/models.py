@@ -11,8 +11,9 @@ from pipeline.report.reading import Reading
 from pipeline.store import models
 from pipeline.store.labels import LabelSet, find_label_set, list_label_sets
 from pipeline.store.models import HoldoutScore, ModelCard
+from pipeline.store.store import read_each
 
-_MOST_MODELS = 24
+_MOST_MODELS = 12
 _MOST_CURVES = 8
 _MOST_POINTS = 200
 
@@ -40,10 +41,13 @@ class Comparison(NamedTuple):
 
 def read_catalog(reading: Reading) -> Catalog:
     # A card lists the shards and videos that it was trained on, so the cards are not kept.
-    created: dict[str, datetime] = {}
-    for name in models.list_models(reading.store):
-        if card := find_card(reading, name):
-            created[name] = card.created_at
+    def created_at(name: str) -> datetime | None:
+        card = find_card(reading, name)
+        return card.created_at if card else None
+
+    names = models.list_models(reading.store)
+    times = zip(names, read_each(created_at, names), strict=True)
+    created = {name: time for name, time in times if time}
     current = None
     with reading.noting_damage():
         current = models.current_model(reading.store)

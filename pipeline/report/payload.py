@@ -20,7 +20,8 @@ _LONGEST_CLASS = 60
 
 
 def payload_of(review: Review) -> dict[str, Any]:
-    classes = {"action": 0}
+    # The first stands for those beyond the cap.
+    classes = {"…": 0}
     stored = review.reading.ledger.stored.values()
     lengths = [a.end - a.start for video in review.truth.values() for a in video.actions]
     videos = [

@@ -28,6 +28,8 @@ class Review:
     catalog: models.Catalog
     model: ModelCard | None
     label_set: LabelSet | None
+    author_is_known: bool
+    """Whether the store says what the model behind the pseudo-labels was trained on."""
     stops: Stops
     survey: Survey | None
     truth: dict[str, AnnotatedVideo]
@@ -86,6 +88,7 @@ def review_store(
         catalog=catalog,
         model=model,
         label_set=label_set,
+        author_is_known=run is not None,
         stops=stops,
         survey=survey,
         truth=truth,

@@ -28,7 +28,7 @@ _PERIODS = {
     "week": 604_800,
     "30 days": 2_592_000,
 }
-_MOST_PERIODS = 90
+_FEWEST_PERIODS, _MOST_PERIODS = 12, 90
 _MOST_REASONS = 16
 _EXAMPLES = 3
 _LONGEST_NAME, _LONGEST_MESSAGE = 100, 300
@@ -101,8 +101,10 @@ def _throughput(shards: list[_Shard]) -> Throughput:
     seconds = np.concatenate([shard.seconds for shard in shards])
     statuses = np.concatenate([shard.statuses for shard in shards])
     span = int(np.ptp(seconds))
-    fitting = ((name, length) for name, length in _PERIODS.items() if span < length * _MOST_PERIODS)
-    days = span // (86_400 * _MOST_PERIODS) + 1
+    # With only a row or two in a period, the bars would show chance and not a rate.
+    limit = min(max(len(seconds) // 4, _FEWEST_PERIODS), _MOST_PERIODS)
+    fitting = ((name, length) for name, length in _PERIODS.items() if span < length * limit)
+    days = span // (86_400 * limit) + 1
     period, length = next(fitting, (f"{days} days", days * 86_400))
     start = int(seconds.min()) // length * length
     size = (int(seconds.max()) - start) // length + 1

@@ -34,23 +34,21 @@ function drawLengths(histogram) {
   addBinTips(plot, counts.length, (bin) => `${x.describe(bin)}\nvideos: ${number(counts[bin])}`);
 }
 
+// Over the share of each run, since stage 2 can have a hundred times the steps of stage 1.
 function drawLosses(curves) {
-  const all = curves.flatMap((curve) => curve.points);
-  const steps = Math.max(...all.map(([step]) => step));
-  const x = axisBetween(0, steps, roundStep(Math.max(1, steps / 6)), compact);
-  const y = axisFromZero(Math.max(...all.map(([, loss]) => loss)), String, 0.001);
-  const plot = drawAxes(byId("losses"), x, y);
+  const losses = curves.flatMap(({ points }) => points.map(([, loss]) => loss));
+  const y = axisFromZero(Math.max(...losses), String, 0.001);
+  const plot = drawAxes(byId("losses"), axisBetween(0, 100, 25, (value) => `${value}%`), y);
   curves.forEach(({ points }, index) => {
-    const places = points.map(([step, loss]) => `${x.at(step)} ${y.at(loss)}`);
+    const places = points.map(([step, loss]) => `${step / points.at(-1)[0]} ${y.at(loss)}`);
     // The first place twice, so that a curve of one point is a dot.
     addPath(plot, `line series-${index}`, `M${places[0]}L${places.join("L")}`);
   });
   addTip(plot, (fraction) => {
-    const step = Math.ceil(fraction * steps);
-    const lines = curves.flatMap(({ model, points }) => {
-      const point = points.find(([until]) => until >= step);
-      return point ? [`${model}: ${point[1].toFixed(3)}`] : [];
+    const lines = curves.map(({ model, points }) => {
+      const [step, loss] = points.find(([until]) => until >= fraction * points.at(-1)[0]);
+      return `${model}: ${loss.toFixed(3)} at step ${number(step)}`;
     });
-    return [`step ${number(step)}`, ...lines].join("\n");
+    return lines.join("\n");
   });
 }

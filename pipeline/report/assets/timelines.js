@@ -20,6 +20,8 @@ function videoTimeline(card, video) {
 
   function trueLane(lane, count, { segments, total }) {
     count.textContent = number(total);
+    // The longest first, so that none hides a shorter one.
+    segments.sort(([a, b], [c, d]) => d - c - (b - a));
     for (const [start, end, index] of segments) {
       addSegment(lane, start, end, data.classes[index]).textContent = data.classes[index];
     }
@@ -44,13 +46,7 @@ function videoTimeline(card, video) {
     };
   }
 
-  const frames = [...card.querySelectorAll(".film img")];
-  frames.forEach((frame, index) => {
-    const start = Number(frame.dataset.seconds);
-    const end = Number(frames[index + 1]?.dataset.seconds ?? video.seconds);
-    frame.style.left = share(place(start));
-    frame.style.setProperty("--width", share(place(end - start)));
-  });
+  placeFrames([...card.querySelectorAll(".film img")], place);
   followPointer(timeline, video, address);
   addRuler(timeline, video.seconds || 1);
   addZoom(card.querySelector(".zoom"), timeline, video.seconds);
@@ -62,6 +58,17 @@ function videoTimeline(card, video) {
     return draw(lane, card.querySelector(`[data-count=${kind}]`), video[kind]);
   });
   return (stop) => lanes.forEach((show) => show(stop));
+}
+
+// A frame stays within the times that are nearer to it than to any other.
+function placeFrames(frames, place) {
+  const places = frames.map((frame) => place(Number(frame.dataset.seconds)));
+  const edges = [0, ...places.slice(1).map((next, index) => (places[index] + next) / 2), 1];
+  frames.forEach((frame, index) => {
+    frame.style.setProperty("--at", share(places[index]));
+    frame.style.setProperty("--left", share(edges[index]));
+    frame.style.setProperty("--width", share(edges[index + 1] - edges[index]));
+  });
 }
 
 function followPointer(timeline, video, address) {
@@ -97,7 +104,6 @@ function addZoom(button, timeline, seconds) {
     const middle = (view.scrollLeft + view.clientWidth / 2) / timeline.offsetWidth;
     zoom = seconds / (zoom * ZOOM_FACTOR) < LEAST_SECONDS_IN_VIEW ? 1 : zoom * ZOOM_FACTOR;
     timeline.style.width = share(zoom);
-    timeline.classList.toggle("zoomed", zoom > 1);
     view.scrollLeft = middle * timeline.offsetWidth - view.clientWidth / 2;
     button.textContent = `Zoom ${zoom}×`;
   });
