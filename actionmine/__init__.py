@@ -16,6 +16,7 @@ from pipeline.operations.label import label
 from pipeline.operations.metrics import metrics
 from pipeline.operations.modelupkeep import prune, rollback
 from pipeline.operations.refresh import refresh
+from pipeline.operations.report import report
 from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
 from pipeline.operations.split import split
@@ -39,6 +40,7 @@ __all__ = [
     "prune",
     "refresh",
     "remove",
+    "report",
     "rollback",
     "scaling",
     "scrape",

@@ -12,6 +12,7 @@ from pipeline.operations.label import label
 from pipeline.operations.metrics import metrics
 from pipeline.operations.modelupkeep import prune, rollback
 from pipeline.operations.refresh import refresh
+from pipeline.operations.report import report
 from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
 from pipeline.operations.session import Result
@@ -34,6 +35,7 @@ COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
     ("compact",): compact,
     ("rollback",): rollback,
     ("prune",): prune,
+    ("report",): report,
     ("metrics",): metrics,
     ("doctor",): doctor,
     ("split",): split,

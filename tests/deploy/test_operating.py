@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 import shutil
+import threading
 from contextlib import suppress
 
 import pytest
@@ -100,21 +101,23 @@ def a_bare_job_is_watched_and_stopped(operator, prometheus, queries):
         return {}
 
     operator.list_videos(30)
-    # The last videos hang, so that the job is still at work when it is looked at and stopped.
-    operator.site.rule = lambda _: (
-        len(operator.site.asked_for()) > 24 and wait_for(lambda: stopped) and None
-    )
-    stopped = False
-    assert not operator.head.job(
-        "submit", "--submission-id=a", "--no-wait", "jobs/scrape.py"
-    ).returncode
+    stopped = threading.Event()
+
+    def hold_the_last_videos(_):
+        """So that the job is still at work when it is looked at and stopped."""
+        if len(operator.site.asked_for()) > 24:
+            stopped.wait(300)
+
+    operator.site.rule = hold_the_last_videos
+    submitted = operator.head.job("submit", "--submission-id=a", "--no-wait", "jobs/scrape.py")
+    assert submitted.returncode == 0, submitted.stdout
     wait_for(lambda: answer("How fast are shards landing?").get("write", 0) > 0)
     wait_for(lambda: answer("When will it finish?")[""] > 0)
     assert answer("Which stage is the bottleneck?").keys() <= {"download", "encode"}
     assert prometheus.values("actionmine_running")["scrape"] == 1
     assert [panel for panel, query in queries.items() if not prometheus.values(query)] == []
     operator.head.job("stop", "a")
-    stopped = True
+    stopped.set()
     assert operator.head.status_of("a") == "STOPPED"
 
 
