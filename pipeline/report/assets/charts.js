@@ -44,7 +44,8 @@ function durationAxis(...histograms) {
   const first = Math.max(0, (used[0] ?? 6) - 1);
   const end = Math.min(edges.length - 1, Math.max((used.at(-1) ?? 0) + 2, first + 9));
   const at = (seconds) => Math.log(seconds / edges[first]) / Math.log(edges[end] / edges[first]);
-  const marks = end - first > 16 ? [0.1, 1, 10, 60, 600, 3600] : [0.1, 0.3, 1, 3, 10, 30, 120, 600, 3600];
+  const isWide = end - first > 16;
+  const marks = isWide ? [0.1, 1, 10, 60, 600, 3600] : [0.1, 0.3, 1, 3, 10, 30, 120, 600, 3600];
   const name = (s) => (s < 60 ? `${s} s` : s < 3600 ? `${s / 60} min` : `${s / 3600} h`);
   const rough = (bin) => number(Number(edges[first + bin].toPrecision(2)));
   return {

@@ -40,7 +40,8 @@ function scoreHistogram({ proposals }) {
 
 // As shares, since there can be a thousand pseudo-labels for each true segment.
 function durationHistogram({ proposals }) {
-  const from = (stop) => proposals[0].map((_, bin) => sum(proposals.slice(stop).map((r) => r[bin])));
+  const from = (stop) =>
+    proposals[0].map((_, bin) => sum(proposals.slice(stop).map((r) => r[bin])));
   const shares = (counts) => counts.map((count) => (100 * count) / (sum(counts) || 1));
   const x = durationAxis(from(0), data.trueDurations);
   const truth = x.crop(data.trueDurations);
@@ -50,7 +51,7 @@ function durationHistogram({ proposals }) {
     const plot = drawAxes(byId("durations"), x, y);
     drawBars(plot, y, { labels: shares(counts) });
     if (sum(truth)) {
-      const steps = shares(truth).map((value, bin) => `V${y.at(value)}H${(bin + 1) / truth.length}`);
+      const steps = shares(truth).map((part, bin) => `V${y.at(part)}H${(bin + 1) / truth.length}`);
       addPath(plot, "line truth", `M0 0${steps.join("")}V0`);
     }
     addBinTips(plot, counts.length, (bin) => {

@@ -28,9 +28,10 @@ function connectSlider(slider, views) {
 if (data.throughput) drawThroughput(data.throughput);
 if (byId("lengths")) drawLengths(data.videoDurations);
 if (data.curves.length) drawLosses(data.curves);
-const cards = [...document.querySelectorAll(".video")];
-const views = [
-  ...(data.survey ? [labelFigures, scoreHistogram, durationHistogram] : []).map((f) => f(data.survey)),
-  ...cards.map((card, index) => videoTimeline(card, data.videos[index])),
-];
+const views = videoTimelines([...document.querySelectorAll(".video")]);
+if (data.survey) {
+  for (const make of [labelFigures, scoreHistogram, durationHistogram]) {
+    views.push(make(data.survey));
+  }
+}
 if (byId("threshold")) connectSlider(byId("threshold"), views);

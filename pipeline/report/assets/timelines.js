@@ -3,8 +3,35 @@
 const ZOOM_FACTOR = 4;
 const LEAST_SECONDS_IN_VIEW = 30;
 const PIXELS_PER_TICK = 90;
+const SEGMENTS_AT_ONCE = 10_000;
 
-// Gives a function that shows a slider's stop.
+// Each gives a function that shows a slider's stop. A browser would take a minute to draw every
+// segment of many long videos, so after the first few, a video is drawn only while it is near.
+function videoTimelines(cards) {
+  let segments = 0;
+  return cards.map((card, index) => {
+    const video = data.videos[index];
+    const lanes = [video.truth, video.labels, video.detections];
+    segments += sum(lanes.map((lane) => lane?.segments.length ?? 0));
+    const draw = () => videoTimeline(card, video);
+    return segments <= SEGMENTS_AT_ONCE ? draw() : whileNear(card, draw);
+  });
+}
+
+function whileNear(element, draw) {
+  let show, latest, isNear;
+  const update = (stop) => {
+    latest = stop;
+    if (isNear) (show ??= draw())(stop);
+  };
+  const notice = (entries) => {
+    isNear = entries.at(-1).isIntersecting;
+    update(latest);
+  };
+  new IntersectionObserver(notice, { rootMargin: "400px" }).observe(element);
+  return update;
+}
+
 function videoTimeline(card, video) {
   const timeline = card.querySelector(".timeline");
   const place = (seconds) => seconds / (video.seconds || 1);

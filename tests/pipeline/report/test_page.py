@@ -9,7 +9,7 @@ from pipeline.store.features import Attempt
 from pipeline.store.space import UNDECIDED
 from pipeline.store.store import Store
 from tests.pipeline.report import stores
-from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video
+from tests.samples import SPACE, add_random_model, add_shard, failed, synthetic_video
 
 MARKUP = "</script><img src=x onerror=console.log(1)>\"'&amp;<!--"
 
@@ -201,13 +201,19 @@ def test_a_store_shows_what_it_has_as_it_grows(view, tmp_path):
     assert page.locator(".detections .segment").count() > 0
 
 
-def test_a_lane_that_is_cut_says_so(view, tmp_path):
+def test_busy_videos_are_cut_and_drawn_when_they_come_near(view, tmp_path):
     store = Store.open_for(tmp_path / "store", SPACE)
-    add_shard(store, encoded("busy", synthetic_video(0)[0]))
-    proposals = {"busy": [(1, 2, 0.5)] * 1500 + [(3, 4, 0.9)] * 2}
+    proposals = {f"v{n}": [(1, 2, 0.5)] * 1000 + [(3, 4, 0.9), (1, 2, 0.4)] for n in range(12)}
+    add_shard(store, *map(stores.video, proposals))
     stores.add_label_set(store, add_random_model(store), proposals, threshold=0.5005)
     page = view(store)
-    counts = page.locator("#threshold-value, #label-count, [data-count=labels]")
-    assert words(counts) == ["0.5005", "2", "2"]
+    first, last = page.locator(".video").first, page.locator(".video").last
+    counts = page.locator("#threshold-value, #label-count").or_(first.locator("b").first)
+    assert words(counts) == ["0.5005", "12", "1"]
     page.press("#threshold", "Shift+ArrowLeft")
-    assert words(counts) == ["0.500", "1,502", "1,000+"]
+    assert words(counts) == ["0.500", "12,012", "1,000+"]
+    assert last.locator(".segment").count() == 0
+    last.scroll_into_view_if_needed()
+    last.locator("b", has_text="1,000+").wait_for()
+    page.click("#reset")
+    assert last.locator(".labels .segment").count() == 1
