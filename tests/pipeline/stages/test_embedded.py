@@ -29,16 +29,22 @@ class Namespace:
         self._keeper, self.scratch = keeper, scratch
         self.listening = set()
 
+    @contextmanager
     def start(self, *command):
         enter = ["nsenter", f"--target={self._keeper}", "--user", "--net", "--preserve-credentials"]
-        return subprocess.Popen(
-            [*enter, *map(str, command)],
+        with subprocess.Popen(
+            # A shell's background jobs ignore Ctrl-C, and so would their children.
+            ["env", "--default-signal=INT", *enter, *map(str, command)],
             env=os.environ | {"TMPDIR": str(self.scratch)},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-        )
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
 
     def watch(self, process, until=lambda: False):
         """Notes each address on which anything listens, while the process runs."""
