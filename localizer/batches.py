@@ -30,9 +30,17 @@ class Batch(NamedTuple):
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
-    def split(self, size: int) -> list["Batch"]:
-        """Parts of up to `size` videos."""
-        return list(map(Batch, *(tensor.split(size) for tensor in self)))
+    def part(self, videos: list[int], levels: int) -> "Batch":
+        """These videos, padded only to the longest of them."""
+        length = int(self.valid[videos].sum(dim=1).max())
+        points = torch.from_numpy(pyramid_points(self.valid.shape[1], levels).positions < length)
+        return Batch(
+            self.features[videos, :length],
+            self.valid[videos, :length],
+            self.positive[videos][:, points],
+            self.offsets[videos][:, points],
+            self.weights[videos],
+        )
 
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:

@@ -1,5 +1,7 @@
 """Pseudo-labels on which the teacher agrees with itself at several speeds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from localizer.grid import SnippetGrid, interpolate, stretched_positions
@@ -17,16 +19,23 @@ _SEGMENTS_AT_ONCE = 128
 
 
 def propose_by_consensus(
-    model: Localizer, features: np.ndarray, grid: SnippetGrid, duration_seconds: float
-) -> Proposals:
-    """Class-agnostic proposals in seconds, best first."""
-    views = [_candidates_at(model, features, stretch) for stretch in _STRETCHES]
-    segments = np.concatenate([view.segments for view in views])
-    candidates = Proposals(segments, np.mean([support(segments, view) for view in views], axis=0))
-    limit = cap_for_length(model.architecture.max_proposals, len(features))
-    kept, scores = soft_nms(candidates, limit, sigma=_NMS_SIGMA)
-    voted = vote(segments[kept], candidates, _VOTING_TIOU)
-    return in_seconds(Proposals(voted, scores), grid, duration_seconds)
+    model: Localizer,
+    videos: Sequence[np.ndarray],
+    grid: SnippetGrid,
+    durations_seconds: Sequence[float],
+) -> list[Proposals]:
+    """Each video's class-agnostic proposals in seconds, best first."""
+    speeds = [_candidates_at(model, videos, stretch) for stretch in _STRETCHES]
+    proposals = []
+    for features, seconds, *views in zip(videos, durations_seconds, *speeds, strict=True):
+        segments = np.concatenate([view.segments for view in views])
+        scores = np.mean([support(segments, view) for view in views], axis=0)
+        candidates = Proposals(segments, scores)
+        limit = cap_for_length(model.architecture.max_proposals, len(features))
+        kept, scores = soft_nms(candidates, limit, sigma=_NMS_SIGMA)
+        voted = vote(segments[kept], candidates, _VOTING_TIOU)
+        proposals.append(in_seconds(Proposals(voted, scores), grid, seconds))
+    return proposals
 
 
 def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
@@ -42,10 +51,16 @@ def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
     return supported
 
 
-def _candidates_at(model: Localizer, features: np.ndarray, stretch: float) -> Proposals:
-    """Found in the stretched video, and placed on the original's grid."""
-    length = max(1, round(stretch * len(features)))
-    stretched = interpolate(features, stretched_positions(len(features), length))
-    found = find_candidates(model, stretched)
-    found = found[found.scores >= _LEAST_SCORE]
-    return Proposals((found.segments + 0.5) * len(features) / length - 0.5, found.scores)
+def _candidates_at(
+    model: Localizer, videos: Sequence[np.ndarray], stretch: float
+) -> list[Proposals]:
+    """Found in the stretched videos, and placed on the originals' grids."""
+    views = [
+        interpolate(video, stretched_positions(len(video), max(1, round(stretch * len(video)))))
+        for video in videos
+    ]
+    candidates = find_candidates(model, views, _LEAST_SCORE)
+    return [
+        Proposals((found.segments + 0.5) * len(video) / len(view) - 0.5, found.scores)
+        for video, view, found in zip(videos, views, candidates, strict=True)
+    ]

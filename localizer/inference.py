@@ -1,11 +1,14 @@
-"""From one video's features to its proposals, or to its named actions."""
+"""From videos' features to their proposals, or to their named actions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from localizer.grid import SnippetGrid, resample
+from localizer.grouping import group_by_length
 from localizer.model import Localizer
 from localizer.naming import Classifier
 from localizer.nms import MIN_SCORE, soft_nms, vote
@@ -15,6 +18,8 @@ from localizer.segments import Detections, Proposals
 _CANDIDATES_PER_LEVEL = 2000
 _MIN_LENGTH_SNIPPETS = 0.05
 _CAP_SPAN_SNIPPETS = 2304
+# A larger batch would save little more, and take more memory.
+_PASSES_A_BATCH = 8
 
 
 def cap_for_length(cap: int, num_snippets: int) -> int:
@@ -23,20 +28,33 @@ def cap_for_length(cap: int, num_snippets: int) -> int:
 
 
 @torch.inference_mode()
-def find_candidates(model: Localizer, features: np.ndarray) -> Proposals:
-    """The points' segments on the snippet grid, before any suppression. Features are `(T, D)`."""
-    device = model.offset_scales.device
-    batch = torch.tensor(features, device=device).float()[None]
-    predictions = model(batch, torch.ones(batch.shape[:2], dtype=torch.bool, device=device))
-    scores = predictions.logits[0].sigmoid().cpu().numpy()
-    offsets = predictions.offsets[0].cpu().numpy().astype(np.float64)
-    positions, strides = pyramid_points(len(features), model.architecture.levels)
-    segments = positions[:, None] + offsets * strides[:, None] * [-1, 1]
+def find_candidates(
+    model: Localizer, videos: Sequence[np.ndarray], min_score: float = MIN_SCORE
+) -> list[Proposals]:
+    """For each `(T, D)` video, the points' segments on its snippet grid, before any suppression."""
+    device, shape = model.offset_scales.device, model.architecture
+    found = {}
+    for group in group_by_length(list(map(len, videos)), shape.width, device.type, _PASSES_A_BATCH):
+        batch = pad_sequence([torch.tensor(videos[index]) for index in group], batch_first=True)
+        valid = torch.arange(batch.shape[1]) < torch.tensor([[len(videos[i])] for i in group])
+        outputs = model(batch.to(device).float(), valid.to(device), min_score=min_score)
+        logits, offsets, real = (tensor.cpu() for tensor in outputs)
+        for row, index in enumerate(group):
+            scores = logits[row, real[row]].sigmoid().numpy()
+            own = offsets[row, real[row]].double().numpy()
+            found[index] = _decode(scores, own, len(videos[index]), shape.levels, min_score)
+    return [found[index] for index in range(len(videos))]
 
-    per_level = cap_for_length(_CANDIDATES_PER_LEVEL, len(features))
+
+def _decode(
+    scores: np.ndarray, offsets: np.ndarray, num_snippets: int, levels: int, min_score: float
+) -> Proposals:
+    positions, strides = pyramid_points(num_snippets, levels)
+    segments = positions[:, None] + offsets * strides[:, None] * [-1, 1]
+    per_level = cap_for_length(_CANDIDATES_PER_LEVEL, num_snippets)
     best = []
     for stride in np.unique(strides):
-        level = np.flatnonzero((strides == stride) & (scores > MIN_SCORE))
+        level = np.flatnonzero((strides == stride) & (scores > min_score))
         best.append(level[np.argsort(-scores[level], kind="stable")[:per_level]])
     candidates = Proposals(segments, scores)[np.concatenate(best)]
     return candidates[np.diff(candidates.segments)[:, 0] > _MIN_LENGTH_SNIPPETS]
@@ -44,19 +62,21 @@ def find_candidates(model: Localizer, features: np.ndarray) -> Proposals:
 
 def propose(
     model: Localizer,
-    features: np.ndarray,
+    videos: Sequence[np.ndarray],
     grid: SnippetGrid,
-    duration_seconds: float,
+    durations_seconds: Sequence[float],
     limit: int | None = None,
-) -> Proposals:
-    """Class-agnostic proposals in seconds, best first, after Soft-NMS and voting."""
-    settings = model.architecture
-    seen, seen_grid = resample(features, grid, settings.resample_to)
-    candidates = find_candidates(model, seen)
-    limit = limit or cap_for_length(settings.max_proposals, len(seen))
-    kept, scores = soft_nms(candidates, limit, sigma=settings.nms_sigma)
-    voted = vote(candidates.segments[kept], candidates, settings.voting_tiou)
-    return in_seconds(Proposals(voted, scores), seen_grid, duration_seconds)
+) -> list[Proposals]:
+    """Each video's class-agnostic proposals in seconds, best first, after Soft-NMS and voting."""
+    settings, proposals = model.architecture, []
+    views = [resample(features, grid, settings.resample_to) for features in videos]
+    found = find_candidates(model, [seen for seen, _ in views])
+    for (seen, seen_grid), candidates, seconds in zip(views, found, durations_seconds, strict=True):
+        cap = limit or cap_for_length(settings.max_proposals, len(seen))
+        kept, scores = soft_nms(candidates, cap, sigma=settings.nms_sigma)
+        voted = vote(candidates.segments[kept], candidates, settings.voting_tiou)
+        proposals.append(in_seconds(Proposals(voted, scores), seen_grid, seconds))
+    return proposals
 
 
 def in_seconds(found: Proposals, grid: SnippetGrid, duration_seconds: float) -> Proposals:
@@ -76,7 +96,7 @@ def detect_actions(
     """Named actions in seconds, best first, after Soft-NMS within each class."""
     settings = model.architecture
     seen, seen_grid = resample(features, grid, settings.resample_to)
-    candidates = find_candidates(model, seen)
+    (candidates,) = find_candidates(model, [seen])
     candidates = Proposals(seen_grid.to_seconds(candidates.segments), candidates.scores)
     named, classes = classifier.name(candidates, features, grid)
     limit = limit or cap_for_length(settings.max_proposals, len(seen))

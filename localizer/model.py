@@ -1,6 +1,7 @@
 """The class-agnostic localizer: ActionFormer (Zhang et al., ECCV 2022) with one class."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,8 @@ from localizer.layers import ConvStack, TemporalConv, TransformerBlock, sinusoid
 from localizer.settings import Architecture
 
 _ACTION_PRIOR = 0.01
+# A head is three convolutions of kernel 3.
+_HEAD_REACH = 3
 
 
 class Predictions(NamedTuple):
@@ -32,6 +35,16 @@ class Head(nn.Module):
         # In bfloat16, scores would tie and boundaries would be rounded to 3 digits.
         with torch.autocast(x.device.type, enabled=False):
             return self.output(x.float())
+
+    def at(self, x: Tensor, valid: Tensor, wanted: Tensor) -> Tensor:
+        """The same where `wanted`, for the cost of those positions. Rows end with padding."""
+        seen = F.max_pool1d(wanted.flatten()[None].float(), 2 * _HEAD_REACH + 1, 1, _HEAD_REACH)
+        # At least one position, since a convolution refuses an empty input.
+        seen[0, -1] = 1
+        near = seen[0].nonzero()[:, 0]
+        outputs = self(x.flatten(0, 1)[near][None], valid.flatten()[near][None])[0]
+        everywhere = outputs.new_zeros(wanted.numel(), outputs.shape[1])
+        return everywhere.index_copy(0, near, outputs).unflatten(0, wanted.shape)
 
 
 class Localizer(nn.Module):
@@ -73,17 +86,32 @@ class Localizer(nn.Module):
             levels.append(block(*levels[-1]))
         return [(norm(x), mask) for norm, (x, mask) in zip(self.level_norms, levels, strict=True)]
 
-    def forward(self, features: Tensor, valid: Tensor) -> Predictions:
+    def forward(
+        self, features: Tensor, valid: Tensor, wanted: Tensor | None = None, min_score: float = 0
+    ) -> Predictions:
+        """Offsets are right only at the `(B, P)` wanted points, or else from `min_score` up."""
         levels = self.pyramid(features, valid)
+        sizes = [mask.shape[1] for _, mask in levels]
         # The heads are shared, so they run once over all levels, kept apart by a padded position.
         x = torch.cat([F.pad(x, (0, 0, 0, 1)) for x, _ in levels], dim=1)
-        valid = torch.cat([F.pad(mask, (0, 1)) for _, mask in levels], dim=1)
-        sizes = [mask.shape[1] + 1 for _, mask in levels]
-        logits = self.actionness_head(x, valid).amax(dim=2).split(sizes, dim=1)
-        offsets = self.offset_head(x, valid).split(sizes, dim=1)
+        valid = _with_gaps([mask for _, mask in levels])
+        logits = self.actionness_head(x, valid).amax(dim=2)
+        if wanted is None:
+            wanted = valid & (logits.sigmoid() >= min_score)
+        else:
+            wanted = _with_gaps(wanted.split(sizes, dim=1))
+        offsets = _without_gaps(self.offset_head.at(x, valid, wanted), sizes)
         scaled = [level * scale for level, scale in zip(offsets, self.offset_scales, strict=True)]
         return Predictions(
-            logits=torch.cat([level[:, :-1] for level in logits], dim=1),
-            offsets=F.relu(torch.cat([level[:, :-1] for level in scaled], dim=1)),
+            logits=torch.cat(_without_gaps(logits, sizes), dim=1),
+            offsets=F.relu(torch.cat(scaled, dim=1)),
             valid=torch.cat([mask for _, mask in levels], dim=1),
         )
+
+
+def _with_gaps(masks: Sequence[Tensor]) -> Tensor:
+    return torch.cat([F.pad(mask, (0, 1)) for mask in masks], dim=1)
+
+
+def _without_gaps(x: Tensor, sizes: list[int]) -> list[Tensor]:
+    return [level[:, :-1] for level in x.split([size + 1 for size in sizes], dim=1)]

@@ -1,6 +1,7 @@
 """The training step: a student, its optimizer, and the teacher that averages it."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from localizer.batches import Batch
+from localizer.grouping import group_by_length
 from localizer.losses import diou_loss, focal_loss
 from localizer.model import Localizer
 from localizer.settings import Schedule
@@ -110,16 +112,22 @@ class MeanTeacher:
         while True:
             self._gradients.zero_()
             try:
-                return torch.stack([self._backward(part) for part in batch.split(size)]).sum()
+                return torch.stack(list(map(self._backward, self._parts(batch, size)))).sum()
             except torch.OutOfMemoryError:
                 if size == 1:
                     return None
                 self._videos_at_once = size = (size + 1) // 2
 
+    def _parts(self, batch: Batch, size: int) -> Iterator[Batch]:
+        shape, lengths = self.student.architecture, batch.valid.sum(dim=1).tolist()
+        for group in group_by_length(lengths, shape.width, self._device.type):
+            for first in range(0, len(group), size):
+                yield batch.part(sorted(group[first : first + size]), shape.levels)
+
     def _backward(self, batch: Batch) -> Tensor:
         batch = batch.to(self._device)
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-            logits, offsets, valid = self.student(batch.features, batch.valid)
+            logits, offsets, valid = self.student(batch.features, batch.valid, batch.positive)
         positive, weights = batch.positive, batch.weights[:, None].expand_as(valid)
         regression = diou_loss(offsets[positive], batch.offsets[positive])
         loss = (weights * focal_loss(logits, positive))[valid].sum()

@@ -23,13 +23,14 @@ def test_support_is_the_best_discounted_score(num_segments, num_candidates, seed
 
 
 def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score(monkeypatch):
-    def find(_, features):
+    def find(_, videos, __):
+        (features,) = videos
         everywhere = np.array([0.2, 0.4]) * len(features) - 0.5
         both = Proposals(np.array([everywhere, [69.5, 79.5]]), np.array([0.6, 0.9]))
-        return both if len(features) == 100 else both[:1]
+        return [both if len(features) == 100 else both[:1]]
 
     monkeypatch.setattr("localizer.consensus.find_candidates", find)
-    found = propose_by_consensus(random_model(), np.zeros((100, 8)), GRID, 100)
+    (found,) = propose_by_consensus(random_model(), [np.zeros((100, 8))], GRID, [100])
     np.testing.assert_allclose(found.segments, [[20, 40], [70, 80]])
     assert found.scores == pytest.approx([0.6, 0.3])
 
@@ -41,6 +42,6 @@ def test_any_length_and_a_model_that_finds_nothing(length, bias):
     model.actionness_head.output.bias.fill_(bias)
     model.offset_head.output.bias.fill_(3)
     features = np.random.default_rng(0).normal(size=(length, 8)).astype(np.float16)
-    found = propose_by_consensus(model, features, GRID, length)
+    (found,) = propose_by_consensus(model, [features], GRID, [length])
     assert (len(found) > 0) == (bias == 0)
     assert ((found.segments >= 0) & (found.segments <= length)).all()

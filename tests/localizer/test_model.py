@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localizer.batches import Example, collate
+from localizer.frozen import freeze
 from localizer.grid import SnippetGrid, resample
-from localizer.inference import cap_for_length, propose
+from localizer.grouping import group_by_length
+from localizer.inference import cap_for_length, find_candidates, propose
 from localizer.layers import windowed_attention
 from localizer.settings import Architecture
 from tests.samples import random_model
@@ -28,6 +30,19 @@ def test_a_video_does_not_depend_on_its_batch(length, other_length):
     real = shared.valid[0]
     torch.testing.assert_close(shared.logits[0, real], alone.logits[0], atol=1e-4, rtol=0)
     torch.testing.assert_close(shared.offsets[0, real], alone.offsets[0], atol=1e-4, rtol=0)
+
+
+@given(st.integers(1, 70), st.sampled_from([0, 0.02, 0.2, 1]), st.integers(0, 999))
+def test_the_wanted_offsets_are_those_of_a_whole_pass(length, share, seed):
+    model = random_model()
+    model.offset_head.output.bias += 5
+    batch = collate([Example(noise(n, n), np.zeros((0, 2))) for n in (70, length, 70)], 4)
+    whole = model(*batch[:2])
+    wanted = torch.from_numpy(np.random.default_rng(seed).random(whole.valid.shape) < share)
+    wanted[:, [0, -1]] = share > 0
+    wanted &= whole.valid
+    offsets = model(*batch[:2], wanted).offsets
+    torch.testing.assert_close(offsets[wanted], whole.offsets[wanted], atol=1e-4, rtol=0)
 
 
 @given(st.integers(1, 200))
@@ -55,18 +70,40 @@ def test_proposals_are_ordered_and_inside_the_video(length, resample_to):
     model = random_model(MODEL.architecture.model_copy(update={"resample_to": resample_to}))
     model.offset_head.output.bias += 2
     duration = GRID.duration_seconds(length)
-    found = propose(model, noise(length), GRID, duration)
+    (found,) = propose(model, [noise(length)], GRID, [duration])
     assert 0 < len(found) <= 200
     assert (np.diff(found.scores) <= 0).all()
     assert (np.diff(found.segments) > 0).all()
     assert 0 <= found.segments.min() <= found.segments.max() <= duration
 
 
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=5), st.floats(0, 1))
+def test_a_frozen_models_batches_give_the_candidates_of_each_video_alone(lengths, quantile):
+    plain, frozen = random_model(), random_model()
+    for model in (plain, frozen):
+        model.offset_head.output.bias += 2
+    videos = [noise(length, seed) for seed, length in enumerate(lengths)]
+    alone = [find_candidates(plain, [video])[0] for video in videos]
+    least = np.quantile(alone[0].scores, quantile) * 0.999
+    together = find_candidates(freeze(frozen, torch.float32), videos, least)
+    for found, expected in zip(together, alone, strict=True):
+        expected = expected[expected.scores > least]
+        np.testing.assert_allclose(np.sort(found.scores), np.sort(expected.scores), rtol=1e-4)
+        np.testing.assert_allclose(*(np.sort(p.segments, 0) for p in (found, expected)), atol=1e-3)
+
+
+def test_videos_of_like_lengths_share_a_pass():
+    lengths = [75, 2000, 70, 1900, 300, 75]
+    assert group_by_length(lengths, 512, "cpu") == [[1, 3], [4], [0, 5, 2]]
+    assert group_by_length(lengths, 512, "cpu", most_passes=1) == [[1], [3], [4], [0, 5], [2]]
+    assert group_by_length(lengths, 512, "cuda") == [[1, 3, 4, 0, 5, 2]]
+
+
 def test_the_cap_grows_with_the_length_unless_it_is_given():
     assert [cap_for_length(200, n) for n in (1, 2304, 4608, 67500)] == [200, 200, 400, 5860]
     features, duration = noise(4608), GRID.duration_seconds(4608)
-    assert len(propose(MODEL, features, GRID, duration)) == 400
-    assert len(propose(MODEL, features, GRID, duration, limit=7)) == 7
+    assert len(propose(MODEL, [features], GRID, [duration])[0]) == 400
+    assert len(propose(MODEL, [features], GRID, [duration], limit=7)[0]) == 7
 
 
 @given(st.integers(1, 600))

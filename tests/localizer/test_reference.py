@@ -69,7 +69,7 @@ def test_losses(model, inputs, forward):
 
 def test_proposals(model, forward):
     grid = SnippetGrid()
-    proposals = propose(model, forward["features"], grid, grid.duration_seconds(768))
+    (proposals,) = propose(model, [forward["features"]], grid, [grid.duration_seconds(768)])
     assert_close(proposals.segments, forward["proposal_seconds"])
     assert_close(proposals.scores, forward["proposal_scores"])
 

@@ -95,6 +95,19 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_update(phase, monk
     assert tried == [5, 3, 2, 2, 1, 2, 2, 1]
 
 
+def test_passes_by_length_give_the_update_of_one_padded_pass(monkeypatch):
+    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
+    rng, passes = np.random.default_rng(0), []
+    videos = [Example(rng.normal(size=(n, 8)), np.array([[3.0, n - 4]])) for n in (21, 90, 17, 85)]
+    padded, grouped = (MeanTeacher(random_model().requires_grad_(), SCHEDULE) for _ in range(2))
+    expected = padded.train_step(collate(videos, 4))
+    monkeypatch.setattr("localizer.grouping._PASS_COST", {"cpu": 16 * 10})
+    grouped.student.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[1].shape))
+    assert grouped.train_step(collate(videos, 4)) == pytest.approx(expected, 1e-4)
+    torch.testing.assert_close(gradients(grouped), gradients(padded))
+    assert passes == [(2, 90), (2, 21)]
+
+
 @pytest.mark.cuda
 def test_a_full_gpu_gives_the_same_loss(monkeypatch):
     monkeypatch.setattr("localizer.layers.DROP_PATH", 0)

@@ -148,7 +148,7 @@ def test_exported_labels_are_the_proposals_that_reach_the_threshold(trained, tmp
     proposals = {}
     for shard in list_shards(store):
         detector.label_shard(shard)
-        proposals |= {v.id: detector.pseudo_label(v) for v in read_features(store, shard)}
+        proposals |= detector.pseudo_label(list(read_features(store, shard)))
     for threshold in (0.1, 0.4):
         assert actionmine.label(store=location, model="m", threshold=threshold).new_shards == 0
         output = tmp_path / "labels.json"
