@@ -1,50 +1,53 @@
 """The commands. Their flags and help are the operations' own arguments and docstrings."""
 
+import ast
+import pkgutil
 from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
 
-from pipeline.operations.demo import demo
-from pipeline.operations.detect import detect
-from pipeline.operations.doctor import doctor
-from pipeline.operations.evaluate import evaluate
-from pipeline.operations.exporting import export_features, export_labels
-from pipeline.operations.importing import import_checkpoint, import_features
-from pipeline.operations.label import label
-from pipeline.operations.metrics import metrics
-from pipeline.operations.modelupkeep import prune, rollback
-from pipeline.operations.refresh import refresh
-from pipeline.operations.report import report
-from pipeline.operations.scaling import scaling
-from pipeline.operations.scrape import scrape
-from pipeline.operations.session import Result
-from pipeline.operations.split import split
-from pipeline.operations.status import status
-from pipeline.operations.train import train
-from pipeline.operations.upkeep import compact, remove
+Words = tuple[str, ...]
 
-COMMANDS: dict[tuple[str, ...], Callable[..., Result]] = {
-    ("demo",): demo,
-    ("refresh",): refresh,
-    ("scrape",): scrape,
-    ("train",): train,
-    ("label",): label,
-    ("scaling",): scaling,
-    ("detect",): detect,
-    ("evaluate",): evaluate,
-    ("status",): status,
-    ("remove",): remove,
-    ("compact",): compact,
-    ("rollback",): rollback,
-    ("prune",): prune,
-    ("report",): report,
-    ("metrics",): metrics,
-    ("doctor",): doctor,
-    ("split",): split,
-    ("import", "features"): import_features,
-    ("import", "checkpoint"): import_checkpoint,
-    ("export", "features"): export_features,
-    ("export", "labels"): export_labels,
+# With its module, which is imported only when the command is chosen.
+COMMANDS: dict[Words, str] = {
+    ("demo",): "demo",
+    ("refresh",): "refresh",
+    ("scrape",): "scrape",
+    ("train",): "train",
+    ("label",): "label",
+    ("scaling",): "scaling",
+    ("detect",): "detect",
+    ("evaluate",): "evaluate",
+    ("status",): "status",
+    ("remove",): "upkeep",
+    ("compact",): "upkeep",
+    ("rollback",): "modelupkeep",
+    ("prune",): "modelupkeep",
+    ("report",): "report",
+    ("metrics",): "metrics",
+    ("doctor",): "doctor",
+    ("split",): "split",
+    ("import", "features"): "importing",
+    ("import", "checkpoint"): "importing",
+    ("export", "features"): "exporting",
+    ("export", "labels"): "exporting",
 }
 GROUPS = {
     "import": "Add features or a checkpoint made elsewhere.",
     "export": "Write features or pseudo-labels for other tools.",
 }
+
+
+def import_path(command: Words) -> str:
+    return f"pipeline.operations.{COMMANDS[command]}:{'_'.join(command)}"
+
+
+def operation_of(command: Words) -> Callable[..., Any]:
+    return pkgutil.resolve_name(import_path(command))
+
+
+def summary_of(command: Words) -> str:
+    """From the source, since importing every operation would make `--help` take a second."""
+    source = files("pipeline.operations").joinpath(f"{COMMANDS[command]}.py").read_text("utf-8")
+    functions = {f.name: f for f in ast.parse(source).body if isinstance(f, ast.FunctionDef)}
+    return (ast.get_docstring(functions["_".join(command)]) or "").partition("\n\nArgs:")[0]

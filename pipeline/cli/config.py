@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
-from pipeline.cli.commands import COMMANDS
+from pipeline.cli.commands import COMMANDS, operation_of
 from pipeline.errors import ActionmineError, did_you_mean
 from pipeline.textfiles import read_text
 
@@ -75,9 +75,9 @@ def _check_value(value: object, types: set[object], where: str) -> None:
 def _flags_below(words: tuple[str, ...]) -> dict[str, set[object]]:
     """Each with the types that it takes."""
     flags: dict[str, set[object]] = {}
-    for command, function in COMMANDS.items():
+    for command in COMMANDS:
         if command[: len(words)] == words:
-            for name, parameter in inspect.signature(function).parameters.items():
+            for name, parameter in inspect.signature(operation_of(command)).parameters.items():
                 flags.setdefault(_flag(name), set()).update(_types_in(parameter.annotation))
     return flags
 

@@ -15,10 +15,8 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from cyclopts.config import Dict
 from pydantic import ValidationError
 
-from pipeline.cli.commands import COMMANDS, GROUPS
-from pipeline.cli.config import read_settings
+from pipeline.cli.commands import COMMANDS, GROUPS, import_path, operation_of, summary_of
 from pipeline.errors import ActionmineError, first_problem
-from pipeline.operations.session import Result, open_session
 from pipeline.redaction import redact
 
 CONFIG_VARIABLE = "ACTIONMINE_CONFIG"
@@ -37,13 +35,13 @@ def build_app() -> App:
         exit_on_error=False,
         print_error=False,
     )
-    for order, (words, function) in enumerate(COMMANDS.items()):
+    for order, words in enumerate(COMMANDS):
         parent = app
         if len(words) > 1:
             if words[0] not in app:
                 app.command(App(name=words[0], help=GROUPS[words[0]], sort_key=order))
             parent = app[words[0]]
-        parent.command(function, name=words[-1], sort_key=order)
+        parent.command(import_path(words), name=words[-1], help=summary_of(words), sort_key=order)
 
     @app.meta.default
     def run(
@@ -61,11 +59,15 @@ def build_app() -> App:
             verbose: Show Ray's output in place of logging it.
             config: A TOML file of settings. Flags win.
         """
+        from pipeline.cli.config import read_settings
+        from pipeline.operations.session import Result, open_session
+
+        words = app.parse_commands(tokens)[0]
         if config:
-            settings = read_settings(config, app.parse_commands(tokens)[0])
+            settings = read_settings(config, words)
             app.config = [Dict(settings, use_commands_as_keys=False, source=str(config))]
         command, arguments, _ = app.parse_args(tokens)
-        if command not in COMMANDS.values():
+        if words not in COMMANDS or command is not operation_of(words):
             command(*arguments.args, **arguments.kwargs)
             return 0
         with redirect_stdout(sys.stderr), open_session(verbose):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import actionmine
-from pipeline.cli.commands import COMMANDS
+from pipeline.cli.commands import COMMANDS, operation_of
 from tests.samples import add_random_model, files_of, synthetic_store
 
 TRAIN = "train --store store --annotations annotations.json --name new"
@@ -140,7 +140,15 @@ def test_help_imports_neither_torch_nor_ray():
     assert b"--annotations" in subprocess.check_output([sys.executable, "-c", program])
 
 
+def test_the_list_of_commands_imports_none_of_them():
+    program = (
+        "import sys; from pipeline.cli.main import main; main(['--help']); "
+        "sys.exit('numpy' in sys.modules or 'pipeline.operations.session' in sys.modules)"
+    )
+    assert b"Score detections" in subprocess.check_output([sys.executable, "-c", program])
+
+
 def test_the_api_has_each_command_and_nothing_else():
     functions = {name: getattr(actionmine, name) for name in actionmine.__all__}
     assert functions.pop("ActionmineError")
-    assert functions == {"_".join(words): function for words, function in COMMANDS.items()}
+    assert functions == {"_".join(words): operation_of(words) for words in COMMANDS}
