@@ -66,6 +66,7 @@ def refresh(
     seed: types.Seed = 0,
     workers: types.Count | None = None,
     precision: types.Precision = "auto",
+    nvdec: bool = False,
 ) -> RefreshResult:
     """Scrape, train stage 1, label, train stage 2, and make the best model current.
 
@@ -104,6 +105,7 @@ def refresh(
         seed: For the first weights, the order of the videos and the augmentation.
         workers: Training processes. Default: one a GPU, or one.
         precision: auto uses 16-bit floats where the hardware has them.
+        nvdec: Decode on an NVIDIA GPU, through FFmpeg.
     """
     started = time.perf_counter()
     with RunLog(store) as log:
@@ -139,6 +141,7 @@ def refresh(
                     max_side=max_side,
                     shard_seconds=shard_seconds,
                     precision=precision,
+                    nvdec=nvdec,
                 )
                 log.note(encoded=scraped.encoded, failed=scraped.failed)
             opened = Store.open(store)

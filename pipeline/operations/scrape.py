@@ -14,8 +14,9 @@ from pipeline.operations import arguments as types
 from pipeline.operations.doctor import require_healthy
 from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
 from pipeline.operations.scraperun import ScrapeRun
-from pipeline.operations.session import Result, operation
+from pipeline.operations.session import Result, operation, session
 from pipeline.reporting import counted, tally
+from pipeline.scraping.estimate import Estimate, Plan, estimate_scrape
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
 from pipeline.scraping.tally import ADVICE, Tally
@@ -23,7 +24,9 @@ from pipeline.sources.ids import YOUTUBE, Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import DOWNLOADED, OK
 from pipeline.store.ledger import NEW, REMOVED, Ledger
+from pipeline.store.pace import read_pace
 from pipeline.store.removals import change_removed
+from pipeline.store.space import UNDECIDED
 from pipeline.store.store import Store
 from pipeline.store.writer import SHARD_SECONDS
 from pipeline.video.access import Access
@@ -40,6 +43,8 @@ class ScrapeResult(Result):
     """Distinct videos in the sources, after `exclude` and `limit`."""
     excluded: int = 0
     dry_run: bool = False
+    estimate: Estimate | None = None
+    """With `dry_run`."""
     already_stored: int = 0
     """With `download_only`, also the kept videos and the local files."""
     failed_before: int = 0
@@ -59,8 +64,8 @@ class ScrapeResult(Result):
 
     def summary(self) -> str:
         videos = counted(self.videos, "video")
-        if self.dry_run:
-            parts = [f"The sources hold {videos}."]
+        if self.estimate:
+            parts = [f"The sources hold {videos}.", self.estimate.describe()]
         elif self.downloaded:
             parts = [f"Downloaded {self.downloaded:,} of {videos} in {self.seconds:.0f} s."]
         elif self.encoded:
@@ -104,6 +109,7 @@ def scrape(
     shard_seconds: types.Rate = SHARD_SECONDS,
     workers: types.Count | None = None,
     precision: types.Precision = "auto",
+    nvdec: bool = False,
     dry_run: bool = False,
 ) -> ScrapeResult:
     """Download, decode and encode the videos that the store does not have yet.
@@ -130,21 +136,25 @@ def scrape(
         shard_seconds: How long a shard stays open, and so the most work that a kill can cost.
         workers: Encoder processes. Default: one a GPU, or enough for all cores.
         precision: auto uses 16-bit floats where the hardware has them.
-        dry_run: Only count the videos.
+        nvdec: Decode on an NVIDIA GPU, through FFmpeg.
+        dry_run: Only count the videos, and estimate the storage and the hours.
     """
     if encoder:
         canonical_encoder_name(encoder)
     access = Access.checked(cookies, proxy, yt_dlp_options)
     videos, excluded = choose_videos(sources, exclude or [], limit)
+    keep = keep_videos or download_only
     if dry_run:
-        return ScrapeResult(videos=len(videos), excluded=excluded, dry_run=True)
+        plan = Plan(not download_only, keep, videos_per_hour)
+        estimate = _estimate(videos, store, retry or [], plan)
+        return ScrapeResult(videos=len(videos), excluded=excluded, dry_run=True, estimate=estimate)
     if store is None:
         raise ActionmineError("Say where the features go, with --store.")
     require_ffmpeg()
     space = feature_space_for(Store.find(store), encoder, frame_step, decide=not download_only)
     opened = Store.open_for(store, space)
     min_side = space.preprocessing.resize if space.preprocessing else _USUAL_MIN_SIDE
-    limits, keep = Limits(max_seconds, max_megabytes, max_side), keep_videos or download_only
+    limits = Limits(max_seconds, max_megabytes, max_side)
     run = ScrapeRun(
         store=opened,
         space=space,
@@ -156,6 +166,7 @@ def scrape(
         shard_seconds=shard_seconds,
         workers=workers,
         precision=precision,
+        nvdec=nvdec,
     )
     with lease_on(opened, "scrape") as lease:
         if retry and REMOVED in retry:
@@ -186,6 +197,19 @@ def choose_videos(
     if not videos:
         raise ActionmineError("--exclude leaves no video." if listed else "Name a source.")
     return videos[:limit], len(listed) - len(videos)
+
+
+def _estimate(
+    videos: list[Video], store: types.Location | None, retry: Sequence[str], plan: Plan
+) -> Estimate:
+    try:
+        if opened := Store.find(store) if store else None:
+            due = due_videos(videos, read_ledger(opened), "", retry, plan.encode)
+            return estimate_scrape(due, plan, read_pace(opened, plan.encode), opened.space)
+    except ActionmineError as error:
+        session().reporter.say(f"The estimate leaves the store out. {error}")
+    due = due_videos(videos, Ledger(), "", retry, plan.encode)
+    return estimate_scrape(due, plan, None, UNDECIDED)
 
 
 def _result(

@@ -25,6 +25,7 @@ from pipeline.stages.resources import (
     replan_inference,
 )
 from pipeline.store.leases import Lease
+from pipeline.store.pace import PaceLog
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
@@ -43,6 +44,7 @@ class ScrapeRun:
     shard_seconds: float
     workers: int | None
     precision: str
+    nvdec: bool
 
     def run(self, videos: Sequence[Video], tried_before: Container[str], lease: Lease) -> Tally:
         reporter, cluster = session()
@@ -76,7 +78,14 @@ class ScrapeRun:
         fetcher = replace(self.fetcher, pacer=pacer)
         placement = downloader_placement(session().cluster.nodes())
         stage = ScrapeStage(
-            fetcher, self.space, self.downloads, self.precision, self.encode, meter, placement
+            fetcher,
+            self.space,
+            self.downloads,
+            self.precision,
+            self.nvdec,
+            self.encode,
+            meter,
+            placement,
         )
 
         def run_pass(part: Sequence[Video], alone: bool) -> Generator[pa.Table]:
@@ -87,7 +96,7 @@ class ScrapeRun:
 
     def _write(self, rows: Iterable[pa.Table], counts: Tally, lease: Lease, meter: Meter) -> None:
         meter.plan("write", 1, 0)
-        metered = partial(_metered_commit, meter)
+        metered = partial(_metered_commit, meter, PaceLog(self.store, self.encode))
         with ShardWriter(
             self.store, lease, max_seconds=self.shard_seconds, around_commit=metered
         ) as writer:
@@ -108,11 +117,12 @@ class ScrapeRun:
 
 
 @contextmanager
-def _metered_commit(meter: Meter, shard: pa.Table) -> Iterator[None]:
+def _metered_commit(meter: Meter, pace: PaceLog, shard: pa.Table) -> Iterator[None]:
     with working(meter, "write") as work:
         yield
         work.shards, work.videos, work.bytes = 1, len(shard), shard.nbytes
         work.video_seconds = sum(shard["duration_seconds"].to_pylist())
+    pace.add(shard)
 
 
 def _require_finished(num_videos: int, counts: Tally, pacer: Pacing) -> None:

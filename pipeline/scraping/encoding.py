@@ -33,9 +33,10 @@ class VideoEncoder:
         precision: str,
         threads: int | None = None,
         limits: Limits = DEFAULT_LIMITS,
+        nvdec: bool = False,
     ) -> None:
         require_ffmpeg()
-        self._extractor = Extractor(backbone_of(space), space, precision, threads)
+        self._extractor = Extractor(backbone_of(space), space, precision, threads, nvdec)
         self._limits = limits
 
     def encode(self, video: Fetched) -> Attempt:

@@ -72,6 +72,11 @@ def replan_inference(nodes: Sequence[Node], requested: int | None, num_tasks: in
     return plan_inference(nodes, requested and min(requested, most), num_tasks)
 
 
+def decoders_for(cores: int, gpus: int) -> int:
+    """The videos that one encoder works on at once. A spare one fills FFmpeg's start-up."""
+    return 1 + (cores if gpus else 1)
+
+
 def downloader_placement(nodes: Sequence[Node]) -> dict[str, float]:
     return {DOWNLOADS: 0.001} if any(node.for_downloads for node in nodes) else {}
 

@@ -11,7 +11,7 @@ from pipeline.monitoring.meter import Meter, working
 from pipeline.scraping.fetching import Fetched, Fetcher
 from pipeline.sources.ids import Video
 from pipeline.stages.datasets import Pool, run_pools
-from pipeline.stages.resources import DOWNLOADER_CPUS, Workers
+from pipeline.stages.resources import DOWNLOADER_CPUS, Workers, decoders_for
 from pipeline.store.features import Attempt
 from pipeline.store.space import FeatureSpace
 from pipeline.video.failures import Reason
@@ -43,7 +43,13 @@ class Download:
 
 class Encode:
     def __init__(
-        self, space: FeatureSpace, precision: str, threads: int, limits: Limits, meter: Meter
+        self,
+        space: FeatureSpace,
+        precision: str,
+        threads: int,
+        limits: Limits,
+        nvdec: bool,
+        meter: Meter,
     ) -> None:
         # Imported here, so that the downloaders do without torch.
         from pipeline.scraping.encoding import VideoEncoder
@@ -51,7 +57,7 @@ class Encode:
         self._dimension, self._meter = space.dimension, meter
         self._encoder: VideoEncoder | None = None
         try:
-            self._encoder = VideoEncoder(space, precision, threads, limits)
+            self._encoder = VideoEncoder(space, precision, threads, limits, nvdec)
         except (ActionmineError, OSError) as error:
             # Told through the rows: Ray would only restart the worker.
             self._fault = str(error)
@@ -76,6 +82,7 @@ class ScrapeStage:
     space: FeatureSpace
     downloads: int
     precision: str
+    nvdec: bool
     encode: bool
     meter: Meter
     placement: dict[str, float]
@@ -106,10 +113,10 @@ class ScrapeStage:
                 self.precision,
                 workers.threads,
                 self.fetcher.limits,
+                self.nvdec,
                 self.meter,
             )
-            # A GPU needs many decoders. On a CPU, a second video fills FFmpeg's start-up.
-            decoders = 1 if alone else max(2, workers.threads * workers.gpus)
+            decoders = 1 if alone else decoders_for(workers.threads, workers.gpus)
             pools.append(
                 Pool(Encode, arguments, workers.count, workers.cpus, workers.gpus, decoders)
             )

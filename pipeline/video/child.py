@@ -3,19 +3,21 @@
 All that it says comes through pipes, so a full disk cannot swallow a complaint.
 """
 
+import fcntl
 import os
 import re
 import select
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from pipeline.video.failures import Reason, VideoFailure
 
 STALL_SECONDS = 120.0
 _READ_BYTES = 2**16
+_PIPE_BYTES = 2**20
 _LOG_END_BYTES = 2**15
 _OUT_OF_RESOURCES = re.compile(
     rb"Cannot allocate memory|Out of memory|Resource temporarily unavailable|Too many open files"
@@ -31,6 +33,9 @@ class Child:
         """Its standard error so far, without the middle of a long one."""
         self._name, self._process = name, process
         self._output = process.stdout.fileno()
+        # With room for several frames, FFmpeg seldom waits. Only Linux has this, up to a quota.
+        with suppress(AttributeError, OSError):
+            fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._waiting = select.poll()
         self._waiting.register(self._output, select.POLLIN)
         self._listeners: dict[int, Callable[[bytes], None]] = {}
@@ -44,12 +49,17 @@ class Child:
         return " ".join([line for line in lines if "dts to muxer" not in line][-2:])
 
     def listen(self, pipe: IO[bytes], listener: Callable[[bytes], None]) -> None:
-        """`read` hands over all that came through this pipe before the output that it returns."""
+        """Reading hands over all that came through this pipe before the output that it returns."""
         self._waiting.register(pipe, select.POLLIN)
         self._listeners[pipe.fileno()] = listener
 
-    def read(self, size: int = _READ_BYTES) -> bytes:
-        """Up to `size` bytes of its output, or none at the end. Complaining is no progress."""
+    def read(self) -> bytes:
+        """Some of its output, or none at the end."""
+        buffer = memoryview(bytearray(_READ_BYTES))
+        return bytes(buffer[: self.read_into(buffer)])
+
+    def read_into(self, buffer: memoryview) -> int:
+        """Gives the number of bytes, which is 0 at the end. Complaining is no progress."""
         deadline = time.monotonic() + STALL_SECONDS
         while self._listeners or not self._ended:
             left = deadline - time.monotonic()
@@ -62,11 +72,11 @@ class Child:
                     self._waiting.unregister(pipe)
                     del self._listeners[pipe]
             if ready.keys() == {self._output}:
-                if output := os.read(self._output, size):
-                    return output
+                if size := os.readv(self._output, [buffer]):
+                    return size
                 self._waiting.unregister(self._output)
                 self._ended = True
-        return b""
+        return 0
 
     def lines(self) -> Iterator[bytes]:
         rest = b""

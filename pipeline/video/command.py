@@ -33,6 +33,7 @@ def decoding_command(
     delay_seconds: float,
     every_picture: bool,
     ticks_pipe: int,
+    nvdec: bool,
 ) -> list[str]:
     """Writes frames to standard output, and to `ticks_pipe` every tick and that of each frame.
 
@@ -43,7 +44,9 @@ def decoding_command(
         marked = stream.filter("metadata", "add", key=name, value=1)
         return marked.filter("metadata", "print", key=name, file=f"pipe:{ticks_pipe}", direct=1)
 
-    video = ffmpeg.input(f"file:{path}", threads=2, **input_options(limits))[STREAM]
+    # Only the decoding moves to the GPU. Its scaler would give other pixels.
+    options = input_options(limits) | ({"hwaccel": "cuda"} if nvdec else {})
+    video = ffmpeg.input(f"file:{path}", threads=1, **options)[STREAM]
     if delay_seconds:
         video = video.filter("setpts", f"PTS+{delay_seconds}/TB")
     unread = []
@@ -80,8 +83,10 @@ def _cropped(frames: Any, sampling: Sampling) -> Any:
             f"round({sampling.resize}/clip(dar,1/{_MAX_ASPECT},1))",
             flags="bicubic",
         )
-        .filter("format", "rgb24")
+        # FFmpeg scales into planes several times faster than into packed pixels.
+        .filter("format", "gbrp")
         .filter("crop", sampling.crop, sampling.crop)
+        .filter("format", "rgb24")
     )
 
 

@@ -17,6 +17,8 @@ from pipeline.video.probe import check_refused_frames, probe
 
 # FFmpeg makes all repeats of a picture at once. Those of minutes would take gigabytes.
 _LONGEST_REPEAT_SECONDS = 2.0
+_MOST_PICTURES_PER_FRAME = 0.95
+_NO_NVDEC = re.compile(rb"Device (creation|setup) failed|Unrecognized hwaccel")
 _TICK = re.compile(rb"pts:(-?\d+) .*\n(tick|picture)=1\n")
 
 
@@ -32,10 +34,11 @@ class Decoding:
         crop: int,
         frame_step: int,
         limits: Limits = DEFAULT_LIMITS,
+        nvdec: bool = False,
     ) -> None:
         self.num_frames = 0
         """All frames at `fps`, the skipped ones too. Known once the iteration has ended."""
-        self._path, self._limits = path, limits
+        self._path, self._limits, self._nvdec = path, limits, nvdec
         self._sampling = Sampling(fps, resize, crop, frame_step)
         self._picture_ticks: deque[int] = deque()
         self._unparsed = b""
@@ -58,6 +61,10 @@ class Decoding:
         packets = scan_packets(self._path, self._limits)
         if packets.cut_short:
             raise VideoFailure(Reason.CORRUPT, "The file is cut short.")
+        # Then a picture is scaled once, and not for each frame that shows it.
+        has_repeats = packets.pictures_per_second < _MOST_PICTURES_PER_FRAME * (
+            self._sampling.fps / self._sampling.frame_step
+        )
         reading, writing = os.pipe()
         with os.fdopen(reading, "rb") as ticks, os.fdopen(writing, "wb") as childs_end:
             command = decoding_command(
@@ -65,8 +72,9 @@ class Decoding:
                 self._limits,
                 self._sampling,
                 delay_seconds=declared.delay_seconds,
-                every_picture=packets.longest_hold_seconds > _LONGEST_REPEAT_SECONDS,
+                every_picture=has_repeats or packets.longest_hold_seconds > _LONGEST_REPEAT_SECONDS,
                 ticks_pipe=writing,
+                nvdec=self._nvdec,
             )
             with running(command, [writing]) as child:
                 childs_end.close()
@@ -91,14 +99,16 @@ class Decoding:
         picture = np.empty((self._sampling.crop, self._sampling.crop, 3), np.uint8)
         unfilled = picture.data.cast("B")
         while unfilled:
-            if not (pixels := child.read(len(unfilled))):
+            if not (size := child.read_into(unfilled)):
                 return None
-            unfilled[: len(pixels)] = pixels
-            unfilled = unfilled[len(pixels) :]
+            unfilled = unfilled[size:]
         return picture
 
     def _check_ending(self, child: Child, declared_seconds: float) -> None:
         check_refused_frames(child.log, self._limits)
+        if self._nvdec and _NO_NVDEC.search(child.log):
+            message = f"FFmpeg cannot use NVDEC, so leave out --nvdec. {child.complaint}"
+            raise VideoFailure(Reason.SETUP, message)
         if b"get_buffer() failed" in child.log:
             raise VideoFailure(Reason.CRASHED, "FFmpeg got no memory for a frame.")
         if status := child.wait():

@@ -20,19 +20,23 @@ class Packets(NamedTuple):
     cut_short: bool
     longest_hold_seconds: float
     """How long one picture stays, at most."""
+    pictures_per_second: float
 
 
 def scan_packets(path: Path, limits: Limits) -> Packets:
     if ends_early(path):
-        return Packets(True, 0)
+        return Packets(True, 0, 0)
     options = ["-loglevel", "warning", "-of", "compact", "-select_streams", STREAM]
     options += ["-show_entries", "packet=pts_time,dts_time,duration_time"]
     previous, longest = math.inf, 0.0
+    count, first, last = 0, math.inf, -math.inf
     with running(ffprobe_command(path, limits, *options)) as child:
         for packet in child.lines():
             if time := _TIME.search(packet):
                 previous, longest = float(time[1]), max(longest, float(time[1]) - previous)
+                count, first, last = count + 1, min(first, previous), max(last, previous)
             if duration := _DURATION.search(packet):
                 longest = max(longest, float(duration[1]))
         child.wait()
-    return Packets(bool(_SHORT_READ.search(child.log)), longest)
+    rate = (count - 1) / (last - first) if last > first else math.inf
+    return Packets(bool(_SHORT_READ.search(child.log)), longest, rate)

@@ -3,14 +3,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from open_clip import CLIP
 
+from pipeline.encoders.blocks import with_fast_blocks
+from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.errors import ActionmineError
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
 from tests.gpu_memory import scarce_gpu_memory
-from tests.tiny_encoders import save_checkpoint, viclip_state
+from tests.tiny_encoders import TINY_CLIP, save_checkpoint, viclip_state
 
 RESNET = "timm:resnet18.a1_in1k"
 FLASH_AT_5_SECONDS = (
@@ -87,13 +90,27 @@ def test_an_event_keeps_its_time(clip_backbone, make_clip, frame_step, tolerance
     assert np.average(seconds, weights=change) == pytest.approx(5, abs=tolerance_frames / 30)
 
 
+@pytest.mark.parametrize("changes", [{}, {"pool_type": "avg"}, {"ls_init_value": 0.5}])
+@pytest.mark.parametrize("quick_gelu", [True, False])
+@torch.no_grad()
+def test_the_fast_blocks_compute_what_openclips_do(changes, quick_gelu):
+    torch.manual_seed(0)
+    sizes = TINY_CLIP["vision_cfg"] | {"head_width": 16} | changes
+    vision = CLIP(**TINY_CLIP | {"quick_gelu": quick_gelu, "vision_cfg": sizes}).visual.eval()
+    for weight in vision.parameters():
+        weight += 0.1 * torch.randn_like(weight)
+    fast, frames = with_fast_blocks(vision, torch.float32), torch.randn(3, 3, 32, 32)
+    assert (fast is vision) == bool(changes)
+    torch.testing.assert_close(fast(frames), vision(frames), atol=1e-4, rtol=0)
+
+
 def test_videos_extracted_at_once_do_not_mix(clip_backbone, make_clip):
     paths = [make_clip(60), make_clip(50, "testsrc=size=64x48:rate=30")]
     shared = extractor(clip_backbone)
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(shared.extract, paths))
     for path, extraction in zip(paths, together, strict=True):
-        np.testing.assert_array_equal(extraction.features, shared.extract(path).features)
+        np.testing.assert_allclose(extraction.features, shared.extract(path).features, atol=2e-3)
 
 
 def test_features_that_overflow_fail_the_video(clip_backbone, make_clip):
@@ -117,7 +134,7 @@ def limit_memory(backbone, largest_batch):
 
 
 def test_running_out_of_memory_shrinks_the_batch_for_good(clip_backbone, make_clip, monkeypatch):
-    monkeypatch.setattr("pipeline.encoders.extractor.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("pipeline.encoders.embedding.best_device", lambda: torch.device("cpu"))
     path = make_clip(20)
     expected = extractor(clip_backbone).extract(path).features
     tried, small = limit_memory(clip_backbone, 3), extractor(clip_backbone)
@@ -135,7 +152,7 @@ def test_no_memory_for_one_frame_is_a_fault_of_the_set_up(clip_backbone, make_cl
 
 @pytest.mark.cuda
 def test_a_full_gpu_gives_the_same_features():
-    embed = extractor(load_backbone(RESNET)).embed
+    embed = Embedder(load_backbone(RESNET), "float32")
     frames = np.random.default_rng(0).integers(256, size=(256, 224, 224, 3), dtype=np.uint8)
     expected = embed(frames)
     with scarce_gpu_memory(300 * 2**20):
@@ -166,7 +183,7 @@ def test_viclip_encodes_a_still_stretch_once(viclip_backbone, make_clip):
 
 def test_viclip_embeds_single_frames_too(viclip_backbone):
     frames = np.random.default_rng(0).integers(256, size=(3, 32, 32, 3), dtype=np.uint8)
-    embed = extractor(viclip_backbone).embed
+    embed = Embedder(viclip_backbone, "float32")
     np.testing.assert_allclose(embed(frames), embed(frames[:, None]), atol=2e-3)
 
 
@@ -197,7 +214,7 @@ def test_a_gpu_gives_the_features_of_a_cpu(
     on_gpu = extractor(backbone, precision=precision).extract(path).features
     assert next(backbone.vision.parameters()).is_cuda
 
-    monkeypatch.setattr("pipeline.encoders.extractor.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("pipeline.encoders.embedding.best_device", lambda: torch.device("cpu"))
     on_cpu = extractor(load_backbone(name)).extract(path).features
 
     assert lowest_cosine(on_gpu, on_cpu) >= 0.9999

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
@@ -50,6 +51,31 @@ def test_a_frame_step_takes_every_kth_frame_and_counts_all(tmp_path):
     (every, _), (some, num_frames) = decode(clip), decode(clip, 7)
     assert num_frames == 60
     assert [frame.tobytes() for frame in some] == [frame.tobytes() for frame in every[::7]]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_nvdec_without_a_gpu_is_no_fault_of_the_video(tmp_path):
+    clip = make_clip(tmp_path / "a.mp4")
+    with pytest.raises(VideoFailure, match="leave out --nvdec") as failure:
+        list(Decoding(clip, fps=30, resize=36, crop=32, frame_step=1, nvdec=True))
+    assert failure.value.reason == Reason.SETUP
+
+
+@pytest.mark.cuda
+def test_nvdec_gives_the_frames_of_the_cpu(tmp_path):
+    clip = make_clip(tmp_path / "a.mp4", source="testsrc2=size=320x240:rate=25")
+    on_gpu = list(Decoding(clip, fps=30, resize=36, crop=32, frame_step=1, nvdec=True))
+    assert np.abs(np.subtract(on_gpu, decode(clip)[0], dtype=int)).mean() < 1
+
+
+@pytest.mark.parametrize("frame_step", [1, 2, 4])
+@pytest.mark.parametrize("rate", ["5", "12", "24000/1001", "25"])
+def test_scaling_each_picture_once_gives_the_same_frames(tmp_path, monkeypatch, rate, frame_step):
+    clip, results = make_clip(tmp_path / "a.mkv", 3, source=f"testsrc2=size=64x48:rate={rate}"), []
+    for most in (0, 1000):
+        monkeypatch.setattr("pipeline.video.decode._MOST_PICTURES_PER_FRAME", most)
+        results.append(decode(clip, frame_step))
+    np.testing.assert_equal(*results)
 
 
 def test_a_file_that_is_cut_short_is_corrupt(tmp_path):

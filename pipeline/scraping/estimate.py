@@ -1,0 +1,86 @@
+"""What a scrape will take, in storage and in hours."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pipeline.records import Record
+from pipeline.reporting import counted
+from pipeline.sources.ids import Video
+from pipeline.store.pace import Pace
+from pipeline.store.space import FeatureSpace
+
+_ASSUMED_SECONDS = 180
+_ASSUMED_DOWNLOAD_BITS_PER_SECOND = 400_000
+_CLIP_DIMENSION = 512
+_THUMBNAIL_BYTES = 25_000
+
+
+class Plan(NamedTuple):
+    encode: bool
+    keep: bool
+    videos_per_hour: float | None
+
+
+class Estimate(Record):
+    videos: int
+    """Those that the scrape would work on."""
+    gigabytes: float
+    """Added to the store."""
+    hours: float | None
+    """None until the store has measured a scrape."""
+    least_hours: float | None
+    """What `videos_per_hour` allows."""
+    measured_videos: int
+    """Of the scrape that the figures come from. 0 if they are assumed."""
+
+    def describe(self) -> str:
+        if not self.videos:
+            return "None is due."
+        size = f"{_rounded(self.gigabytes)} GB"
+        if self.gigabytes < 1:
+            size = f"{_rounded(1000 * self.gigabytes)} MB"
+        due = f"{self.videos:,} to do: about {size}"
+        if self.hours is not None:
+            basis = f"going by a scrape of {counted(self.measured_videos, 'video')}"
+            return f"{due} and {_span(self.hours)}, {basis}."
+        limit = f" and at least {_span(self.least_hours)}" if self.least_hours else ""
+        return (
+            f"{due}{limit}, if a video lasts {_ASSUMED_SECONDS // 60} minutes. After a scrape "
+            "with --limit 100, this command with --store gives measured figures and the hours."
+        )
+
+
+def estimate_scrape(
+    due: Sequence[Video], plan: Plan, pace: Pace | None, space: FeatureSpace
+) -> Estimate:
+    if pace:
+        shard_bytes, download_bytes = (
+            pace.shard_bytes / pace.videos,
+            pace.download_bytes / pace.videos,
+        )
+    else:
+        values = _ASSUMED_SECONDS * space.fps / space.stride * (space.dimension or _CLIP_DIMENSION)
+        shard_bytes = 2 * values + _THUMBNAIL_BYTES if plan.encode else 0
+        download_bytes = _ASSUMED_SECONDS * _ASSUMED_DOWNLOAD_BITS_PER_SECOND / 8
+    fetched = [video for video in due if not (video.is_local or video.copy)]
+    busiest_site = max(Counter(filter(None, (v.host for v in fetched))).values(), default=0)
+    least_hours = busiest_site / plan.videos_per_hour if plan.videos_per_hour else None
+    hours = max(len(due) * pace.seconds / pace.videos / 3600, least_hours or 0) if pace else None
+    return Estimate(
+        videos=len(due),
+        gigabytes=(len(due) * shard_bytes + plan.keep * len(fetched) * download_bytes) / 1e9,
+        hours=hours,
+        least_hours=least_hours,
+        measured_videos=pace.videos if pace else 0,
+    )
+
+
+def _span(hours: float) -> str:
+    if hours < 1:
+        return counted(max(1, round(60 * hours)), "minute")
+    return f"{_rounded(hours)} hours" + (f" ({_rounded(hours / 24)} days)" if hours >= 72 else "")
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
