@@ -11,6 +11,7 @@ from localizer.model import Localizer
 
 # oneDNN chooses the weights' layout for about this many rows.
 _USUAL_ROWS = 1024
+_ROWS_AT_ONCE = 2304
 Activation = Literal["none", "gelu", "swish"]
 
 
@@ -38,20 +39,32 @@ class FrozenLinear(nn.Module):
         return x if self._then == "none" else F.gelu(x) if self._then == "gelu" else F.silu(x)
 
 
-class _FrozenConv(FrozenLinear):
-    """A convolution of kernel 3, as one matrix product over each position and its neighbours."""
+class _FrozenConv(nn.Module):
+    """A convolution of kernel 3 by Winograd's F(2, 3): four products for two outputs, not six."""
 
     def __init__(self, weight: Tensor, dtype: torch.dtype) -> None:
-        super().__init__(weight.transpose(1, 2).flatten(1), None, dtype)
+        super().__init__()
+        left, centre, right = weight.unbind(2)
+        weights = left, (left + centre + right) / 2, (left - centre + right) / 2, right
+        self._products = [FrozenLinear(part, None, dtype) for part in weights]
+        self._dtype, self._width = dtype, len(weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = F.pad(x.to(self._weight.dtype), (0, 0, 1, 1)).flatten(1)
-        windows = rows.unfold(1, 3 * x.shape[2], x.shape[2])
-        # In parts, since a copy of all windows is three times the size of a long video.
-        parts = [
-            FrozenLinear.forward(self, p.contiguous()) for p in windows.split(_ROWS_AT_ONCE, 1)
-        ]
-        return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
+        batch, length, _ = x.shape
+        x = F.pad(x.to(self._dtype), (0, 0, 1, 1 + length % 2))
+        result = x.new_empty(batch, x.shape[1] - 2, self._width)
+        # In parts, which bounds the memory for a long video.
+        for start in range(0, length, _ROWS_AT_ONCE):
+            end = start + _ROWS_AT_ONCE
+            self._convolve(x[:, start : end + 2], result[:, start:end])
+        return result[:, :length]
+
+    def _convolve(self, x: Tensor, result: Tensor) -> None:
+        a, b, c, d = x[:, :-2:2], x[:, 1:-2:2], x[:, 2::2], x[:, 3::2]
+        pairs = zip(self._products, (a - c, b + c, c - b, b - d), strict=True)
+        first, second, third, fourth = (product(rows) for product, rows in pairs)
+        torch.add(first.add_(second), third, out=result[:, ::2])
+        torch.sub(second.sub_(third), fourth, out=result[:, 1::2])
 
 
 def freeze(model: Localizer, dtype: torch.dtype) -> Localizer:

@@ -13,6 +13,7 @@ from localizer.grouping import group_by_length
 from localizer.inference import cap_for_length, find_candidates, propose
 from localizer.layers import windowed_attention
 from localizer.settings import Architecture
+from pipeline.devices import has_bfloat16
 from tests.samples import random_model
 
 MODEL = random_model()
@@ -85,11 +86,24 @@ def test_a_frozen_models_batches_give_the_candidates_of_each_video_alone(lengths
     videos = [noise(length, seed) for seed, length in enumerate(lengths)]
     alone = [find_candidates(plain, [video])[0] for video in videos]
     least = np.quantile(alone[0].scores, quantile) * 0.999
-    together = find_candidates(freeze(frozen, torch.float32), videos, least)
+    with patch("localizer.frozen._ROWS_AT_ONCE", 16):
+        together = find_candidates(freeze(frozen, torch.float32), videos, least)
     for found, expected in zip(together, alone, strict=True):
         expected = expected[expected.scores > least]
         np.testing.assert_allclose(np.sort(found.scores), np.sort(expected.scores), rtol=1e-4)
         np.testing.assert_allclose(*(np.sort(p.segments, 0) for p in (found, expected)), atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_a_frozen_model_in_bfloat16_stays_close(device):
+    if not has_bfloat16(torch.device(device)):
+        pytest.skip("needs bfloat16 instructions")
+    wide, batch = Architecture(width=256), collate([Example(noise(301), np.zeros((0, 2)))], 6)
+    expected = random_model(wide)(*batch[:2])
+    with torch.autocast(device, torch.bfloat16):
+        found = freeze(random_model(wide).to(device), torch.bfloat16)(*batch.to(device)[:2])
+    for ours, exact in zip(found[:2], expected[:2], strict=True):
+        torch.testing.assert_close(ours.cpu(), exact, atol=0.05, rtol=0)
 
 
 def test_videos_of_like_lengths_share_a_pass():
