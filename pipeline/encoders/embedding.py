@@ -63,6 +63,9 @@ class Embedder:
         shape = (len(frames), *frames[0].shape)
         staged = torch.empty(shape, dtype=torch.uint8, pin_memory=self._on_gpu)
         np.stack(frames, out=staged.numpy())
+        return self._encode(staged)
+
+    def _encode(self, staged: torch.Tensor) -> np.ndarray:
         pixels = staged.to(self._device, non_blocking=True).float().sub_(self._mean).div_(self._std)
         with computing_in(self._dtype, self._device):
             # With the axis moved, the frames are already in channels-last order.

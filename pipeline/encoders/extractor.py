@@ -119,7 +119,10 @@ class Extractor:
         def distinct() -> Iterator[np.ndarray]:
             previous = None
             for pixels in inputs:
-                is_new.append(previous is None or _differ(pixels, previous))
+                is_same = previous is not None and (
+                    pixels is previous or (pixels == previous).all()
+                )
+                is_new.append(not is_same)
                 previous = pixels
                 if is_new[-1]:
                     yield pixels
@@ -135,10 +138,3 @@ class Extractor:
             if len(waiting) > self._requests_ahead:
                 done.append(waiting.popleft().result())
         return np.concatenate(done + [future.result() for future in waiting])
-
-
-def _differ(first: np.ndarray, second: np.ndarray) -> bool:
-    # One row from the middle nearly always tells.
-    row = len(first) // 2
-    is_same = np.array_equal(first[row], second[row]) and np.array_equal(first, second)
-    return not is_same

@@ -18,6 +18,7 @@ from pipeline.video.failures import Reason, VideoFailure
 STALL_SECONDS = 120.0
 _READ_BYTES = 2**16
 _PIPE_BYTES = 2**20
+_GATHERING_SECONDS = 0.002
 _LOG_END_BYTES = 2**15
 _OUT_OF_RESOURCES = re.compile(
     rb"Cannot allocate memory|Out of memory|Resource temporarily unavailable|Too many open files"
@@ -62,6 +63,9 @@ class Child:
         """Gives the number of bytes, which is 0 at the end. Complaining is no progress."""
         deadline = time.monotonic() + STALL_SECONDS
         while self._listeners or not self._ended:
+            if not self._waiting.poll(0):
+                # Waking for each of its small writes would cost more than reading them.
+                time.sleep(_GATHERING_SECONDS)
             left = deadline - time.monotonic()
             if left <= 0 or not (ready := dict(self._waiting.poll(left * 1000))):
                 raise self._stalled()

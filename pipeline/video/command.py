@@ -58,8 +58,13 @@ def decoding_command(
     else:
         ticks = reported(video.filter("fps", sampling.fps), "tick")
         frames = ticks.filter("select", f"not(mod(pts,{sampling.frame_step}))+eq(n,0)")
+    # `direct` writes a frame at once, not in parts of 32 kB.
     output = _cropped(reported(frames, "picture"), sampling).output(
-        "pipe:", format="rawvideo", threads=1, **{_frame_rate_option(): "passthrough"}
+        "pipe:",
+        format="rawvideo",
+        avioflags="direct",
+        threads=1,
+        **{_frame_rate_option(): "passthrough"},
     )
     return (
         ffmpeg.merge_outputs(output, *unread)
