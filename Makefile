@@ -2,7 +2,9 @@ UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+DATA := $(or $(ACTIONMINE_TEST_DATA),../shared/data)
+
+.PHONY: install demo test lint bench
 
 install: $(UV)
 	@command -v ffmpeg >/dev/null && command -v ffprobe >/dev/null || scripts/install-package ffmpeg
@@ -10,6 +12,9 @@ install: $(UV)
 
 demo: install
 	$(BIN)/actionmine demo
+
+bench: install
+	$(BIN)/python -m benchmarks.speed $(DATA) $(OPTIONS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -23,7 +28,8 @@ test: lint
 	-@command -v chromium >/dev/null || scripts/install-package chromium
 	-@command -v promtool >/dev/null || $(MAKE) -s .tools/debian/usr/bin/promtool
 	-@command -v minio >/dev/null && command -v kustomize >/dev/null || $(MAKE) -s .tools/conda/bin/kustomize
-	PATH="$$PATH:/usr/sbin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/debian/usr/bin" $(BIN)/pytest
+	PATH="$$PATH:/usr/sbin:$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/debian/usr/bin" \
+		OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .tools/uv/bin/uv:
 	@python3 -c "import ensurepip" 2>/dev/null || scripts/install-package python3-venv

@@ -1,6 +1,6 @@
 """Time and peak memory of `detect` at width 512, for videos of up to 2.5 hours.
 
-Usage: python benchmarks/long_video.py
+Usage: python -m benchmarks.long_video
 
 Weights and features are random. That is the worst case for Soft-NMS and naming, since every point
 becomes a candidate.
@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measuring import Measured, describe_machine, run_measured
 
 import actionmine
+from benchmarks.measuring import Measured, describe_machine, run_measured
 from localizer.model import Localizer
 from localizer.settings import Architecture
 from pipeline.inference.weights import serialize_weights

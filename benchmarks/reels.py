@@ -1,6 +1,6 @@
 """The whole loop on real video: scores, wall time, frames a second and peak memory.
 
-Usage: python benchmarks/reels.py FOLDER [--urls]
+Usage: python -m benchmarks.reels FOLDER [--urls]
 
 FOLDER holds videos/ and annotations.json. With --urls, the videos are served on loopback and
 given as a list of ids and URLs.
@@ -10,8 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import describe_machine, run_measured
-
+from benchmarks.measuring import describe_machine, run_measured
 from pipeline.demo.server import serving
 
 

@@ -1,6 +1,6 @@
 """What self-training gains on THUMOS14 with the `small` preset, in two settings, over three seeds.
 
-Usage: python benchmarks/self_training.py FOLDER WORK [--withheld] [--seeds N...] [--processes N]
+Usage: python -m benchmarks.self_training FOLDER WORK [--withheld] [--seeds N...] [--processes N]
 
 FOLDER is as for thumos14.py. WORK gets the store, each run's figures and two plots; a second run
 does only what is missing. --withheld scores on the unlabeled videos' own labels in place of Test,
@@ -20,9 +20,9 @@ import numpy as np
 import psutil
 import torch
 from matplotlib.figure import Figure
-from measuring import describe_machine, mean_and_deviation
-from thumos_data import SETTINGS, Figures, Thumos
 
+from benchmarks.measuring import describe_machine, mean_and_deviation
+from benchmarks.thumos_data import SETTINGS, Figures, Thumos
 from localizer.segments import tiou
 from localizer.settings import RecipeName
 from pipeline.annotations.dataset import segments_of

@@ -1,6 +1,6 @@
 """The paper's stage 1 with the `small` preset and all 200 labeled videos of THUMOS14, three seeds.
 
-Usage: python benchmarks/thumos14.py FOLDER STORE
+Usage: python -m benchmarks.thumos14 FOLDER STORE
 
 FOLDER holds thumos14.json, captions96/, captions96_classes.npz and splits/k400.json. A second run
 with the same STORE trains only the seeds that are missing.
@@ -9,10 +9,9 @@ with the same STORE trains only the seeds that are missing.
 import sys
 from pathlib import Path
 
-from measuring import describe_machine, mean_and_deviation
-from thumos_data import Figures, Thumos
-
 import actionmine
+from benchmarks.measuring import describe_machine, mean_and_deviation
+from benchmarks.thumos_data import Figures, Thumos
 from pipeline.reporting import format_table
 
 SEEDS = (0, 1, 2)

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import actionmine
@@ -150,3 +151,24 @@ def test_each_run_leaves_a_record_and_an_overlapping_one_does_nothing_else(
     assert (runs[0].gate, runs[0].current, runs[0].labeled_shards) == ("promoted", first.current, 1)
     assert "'absent' is not among them" in runs[4].message
     assert "interrupted" in actionmine.status(store=store.storage.location).summary()
+
+
+def test_refresh_on_s3_does_only_what_is_new(bucket, tmp_path):
+    store, annotations = synthetic_store(f"{bucket}/store", tmp_path)
+    options = {"store": store.storage.location, "annotations": annotations, "preset": "small"}
+    options |= {"steps": 100}
+    first = actionmine.refresh(**options)
+    stage2 = first.rounds[0].train
+    assert (stage2.labeled_videos, stage2.pseudo_labeled_videos) == (6, 4)
+    assert all(score.ap["0.5"] > 90 for score in first.scores.values())
+    assert first.current == max(first.scores, key=lambda model: first.scores[model].average)
+    assert require_model(store, stage2.model).training.parent == first.stage1.model
+
+    second = actionmine.refresh(**options)
+    assert (second.changed, second.scores, second.current) == (False, first.scores, first.current)
+    assert "Nothing to do" in second.summary()
+
+    add_shard(store, encoded("new", np.zeros((50, 8))))
+    labeling = actionmine.label(store=store.storage.location, model=first.stage1.model)
+    # The new shard, and the two without an unlabeled video, which refresh has no use for.
+    assert (labeling.new_shards, labeling.videos) == (3, 13)
