@@ -8,14 +8,24 @@ run goes on from there.
 
 import argparse
 import json
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+
+import torch
 
 import actionmine
 from benchmarks.measuring import describe_machine, mean_and_deviation
+from pipeline.annotations.reading import read_annotations
+from pipeline.devices import best_device
 from pipeline.operations.session import open_session
 from pipeline.reporting import format_table
+from pipeline.store.ledger import Ledger
 from pipeline.store.models import find_model
 from pipeline.store.store import Store
+from pipeline.training.planning import JobSettings, plan_job
+from pipeline.training.selection import select_labeled
+from pipeline.training.worker import train_model
 
 STEPS = (1, 2, 4, 8)
 
@@ -33,9 +43,13 @@ def write_unseen(folder: Path, path: Path) -> Path:
 
 
 def score(store: Path, seed: int, annotations: Path, unseen: Path) -> list[float]:
-    name, results = f"seed{seed}", store / "results.json"
-    if not find_model(Store.open(store), name):
-        actionmine.train(store=store, annotations=annotations, name=name, preset="small", seed=seed)
+    name, results = f"seed{seed}", store / f"results{seed}.json"
+    if not find_model(opened := Store.open(store), name):
+        # Without Ray, whose start would take as long as the training.
+        ledger = Ledger.read(opened)
+        labeled = select_labeled(ledger, read_annotations(annotations), "training", None)
+        settings = JobSettings("small", seed=seed, recipe="default")
+        train_model(plan_job(opened, ledger, name, settings, labeled), best_device())
     actionmine.detect(store=store, model=name, annotations=unseen, output=results)
     usual, strict = (
         actionmine.evaluate(results, annotations=unseen, tiou=tiou) for tiou in ("thumos14", 0.9)
@@ -51,16 +65,20 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     options.work.mkdir(exist_ok=True)
-    annotations, rows = options.folder / "annotations.json", []
+    annotations = options.folder / "annotations.json"
     unseen = write_unseen(options.folder, options.work / "unseen.json")
+    stores = {step: options.work / f"step{step}" for step in STEPS}
     with open_session():
-        for step in STEPS:
-            store = options.work / f"step{step}"
-            actionmine.scrape(
-                options.folder / "videos", store=store, encoder=options.encoder, frame_step=step
-            )
-            runs = [score(store, seed, annotations, unseen) for seed in range(options.seeds)]
-            rows.append([str(step), *mean_and_deviation(runs)])
+        for step, store in stores.items():
+            videos = options.folder / "videos"
+            actionmine.scrape(videos, store=store, encoder=options.encoder, frame_step=step)
+    with ProcessPoolExecutor(None, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
+        seeds = range(options.seeds)
+        runs = {
+            step: [pool.submit(score, store, seed, annotations, unseen) for seed in seeds]
+            for step, store in stores.items()
+        }
+    rows = [[str(step), *mean_and_deviation([r.result() for r in runs[step]])] for step in STEPS]
     print(describe_machine())
     print(format_table(["frame step", "AP at 0.5", "0.3 to 0.7", "at 0.9"], rows))
 

@@ -14,7 +14,7 @@ from benchmarks.measuring import describe_machine
 from benchmarks.speed.timing import Row
 from pipeline.reporting import format_table
 
-PARTS = ["scraping", "feeding", "localizing", "commands", "growth"]
+PARTS = ["scraping", "accuracy", "feeding", "localizing", "commands", "growth"]
 
 
 def main() -> None:

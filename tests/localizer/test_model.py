@@ -5,9 +5,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
 from localizer.batches import Example, collate
-from localizer.frozen import freeze
+from localizer.frozen import FrozenLinear, freeze
 from localizer.grid import SnippetGrid, resample
 from localizer.grouping import group_by_length
 from localizer.inference import cap_for_length, find_candidates, propose
@@ -104,6 +105,17 @@ def test_a_frozen_model_in_bfloat16_stays_close(device):
         found = freeze(random_model(wide).to(device), torch.bfloat16)(*batch.to(device)[:2])
     for ours, exact in zip(found[:2], expected[:2], strict=True):
         torch.testing.assert_close(ours.cpu(), exact, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("capabilities", [torch.cpu.get_capabilities(), {}], ids=["own", "none"])
+@pytest.mark.parametrize(
+    ("name", "then"), [("none", nn.Identity()), ("gelu", nn.GELU()), ("swish", nn.SiLU())]
+)
+def test_a_frozen_linear_layer_on_any_processor(capabilities, name, then):
+    linear, x = nn.Linear(8, 5).requires_grad_(False), 3 * torch.from_numpy(noise(9))[None]
+    with patch("torch.cpu.get_capabilities", lambda: capabilities):
+        frozen = FrozenLinear(linear.weight, linear.bias, torch.float32, name)
+    torch.testing.assert_close(frozen(x), then(linear(x)), atol=1e-5, rtol=0)
 
 
 def test_videos_of_like_lengths_share_a_pass():
