@@ -117,12 +117,9 @@ class Extractor:
         is_new: list[bool] = []
 
         def distinct() -> Iterator[np.ndarray]:
-            previous = None
+            previous = np.empty(0)
             for pixels in inputs:
-                is_same = previous is not None and (
-                    pixels is previous or (pixels == previous).all()
-                )
-                is_new.append(not is_same)
+                is_new.append(pixels is not previous and not np.array_equal(pixels, previous))
                 previous = pixels
                 if is_new[-1]:
                     yield pixels
