@@ -51,7 +51,7 @@ def step_with_little_memory():
         student.offset_scales.data += 1
         student.register_forward_pre_hook(fits(1))
     trainer = MeanTeacher(student, SCHEDULE)
-    loss = trainer.train_step(batch_of(4).split(2)[rank])
+    loss = trainer.train_step(batch_of(4).part([2 * rank, 2 * rank + 1], levels=4))
     return loss, gradients(trainer).numpy(), [w.numpy() for w in trainer.teacher.parameters()]
 
 
