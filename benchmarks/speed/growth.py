@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import run_measured
+from benchmarks.speed.scraping import scrape_once_started
 from benchmarks.speed.timing import Row
 from localizer.settings import Architecture
-from pipeline.demo.server import serving
-from pipeline.store.features import list_shards, read_shard
+from pipeline.stages.embedded import this_machine
+from pipeline.stages.resources import plan_inference
 from pipeline.store.labels import label_folder
 from pipeline.store.store import Store
 from tests.samples import SPACE, add_random_model, add_shard, encoded, make_clip
@@ -24,18 +25,16 @@ def seconds_each(finished: list[float]) -> float:
 
 def scrape(folder: Path, count: int) -> tuple[float, float]:
     """With a tiny encoder and clips of a second, all but the pipeline's own cost is left out."""
-    make_clip(folder / "clip.mp4", 1)
-    with serving(folder) as url:
-        rows = (f"v{number},{url}/clip.mp4?n={number}\n" for number in range(count))
-        (folder / "list.csv").write_text("id,url\n" + "".join(rows))
-        encoder = save_tiny_clip(folder / "encoder")
-        run = run_measured(
-            "scrape", folder / "list.csv", "--store", folder / "s", "--encoder", encoder
-        )
-    assert run.result["encoded"] == count
-    store = Store.open(folder / "s")
-    times = (t for shard in list_shards(store) for t in read_shard(store, shard)["finished_at"])
-    return seconds_each([time.as_py().timestamp() for time in times]), run.peak_gb
+    encoder, runs = save_tiny_clip(folder / "encoder"), []
+
+    def command(urls: list[str], store: Path, shard_seconds: float) -> None:
+        (folder / "list.txt").write_text("\n".join(urls))
+        flags = "--store", store, "--encoder", encoder, "--shard-seconds", shard_seconds
+        runs.append(run_measured("scrape", folder / "list.txt", *flags))
+
+    workers = plan_inference([this_machine()], None, count)
+    done = scrape_once_started([make_clip(folder / "clip.mp4", 1)] * count, workers, command)
+    return done.seconds / count, runs[0].peak_gb
 
 
 def label(folder: Path, count: int) -> tuple[float, float]:
@@ -49,7 +48,7 @@ def label(folder: Path, count: int) -> tuple[float, float]:
 
 
 def measure(*_: object) -> Iterator[Row]:
-    for work, count in ((scrape, 40), (label, 200)):
+    for work, count in ((scrape, 80), (label, 200)):
         with tempfile.TemporaryDirectory() as few, tempfile.TemporaryDirectory() as many:
             small, large = work(Path(few), count), work(Path(many), 10 * count)
         for unit, before, after in zip(("s a video", "GB"), small, large, strict=True):

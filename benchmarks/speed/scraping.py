@@ -4,8 +4,9 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -37,7 +38,9 @@ class Scraped(NamedTuple):
     encoded_frames: int
 
 
-def scrape_once_started(videos: list[Path], workers: Workers, **options: object) -> Scraped:
+def scrape_once_started(
+    videos: list[Path], workers: Workers, scrape: Callable[..., object]
+) -> Scraped:
     """The site holds the videos back until tiny clips have gone through all workers."""
     with tempfile.TemporaryDirectory() as scratch, video_site(scratch) as site:
         location, released = Path(scratch, "store"), []
@@ -58,7 +61,7 @@ def scrape_once_started(videos: list[Path], workers: Workers, **options: object)
 
         site.rule = hold
         timed = [f"{site.url}/{number}.mp4" for number in range(len(videos))]
-        actionmine.scrape(first + timed, store=location, shard_seconds=2, **options)
+        scrape(first + timed, store=location, shard_seconds=2)
         store = Store.open(location)
         shards = pa.concat_tables(read_shard(store, shard) for shard in list_shards(store))
     rows = [row for row in shards.drop_columns("features").to_pylist() if row["source"] in timed]
@@ -108,7 +111,7 @@ def measure(data: Path, precisions: list[str]) -> Iterator[Row]:
                 chosen = list(islice(cycle(videos), videos_each * workers.count))
                 options = {"encoder": encoder, "frame_step": step, "precision": precision}
                 before = bare_rate(embed, workers)
-                run = scrape_once_started(chosen, workers, **options)
+                run = scrape_once_started(chosen, workers, partial(actionmine.scrape, **options))
                 bare = (before + bare_rate(embed, workers)) / 2
                 work = f"scrape, {name}, frame step {step}, {precision}"
                 rate = run.encoded_frames / run.seconds
