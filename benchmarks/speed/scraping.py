@@ -61,7 +61,9 @@ def scrape_once_started(
 
         site.rule = hold
         timed = [f"{site.url}/{number}.mp4" for number in range(len(videos))]
-        scrape(first + timed, store=location, shard_seconds=2)
+        # A slow start must not look like a site that does not answer.
+        patient = "--socket-timeout 300"
+        scrape(first + timed, store=location, shard_seconds=2, yt_dlp_options=patient)
         store = Store.open(location)
         shards = pa.concat_tables(read_shard(store, shard) for shard in list_shards(store))
     rows = [row for row in shards.drop_columns("features").to_pylist() if row["source"] in timed]
