@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from benchmarks.speed.timing import Row
 from localizer.naming import unit_length
+from pipeline.devices import best_device, encoder_dtype
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.encoders.names import DEFAULT_ENCODER
@@ -16,6 +18,9 @@ _FRAME_STEP = 16
 
 
 def measure(data: Path, _: list[str]) -> Iterator[Row]:
+    if encoder_dtype(best_device(), "auto") == torch.float32:
+        yield Row("lowest cosine", "not measured: the default is float32 here")
+        return
     videos = sorted((data / "reels/videos").iterdir())[:4]
     for name in (DEFAULT_ENCODER, "timm:resnet18.a1_in1k"):
         backbone, directions = load_backbone(name), []

@@ -27,10 +27,10 @@ def scrape(folder: Path, count: int) -> tuple[float, float]:
     """With a tiny encoder and clips of a second, all but the pipeline's own cost is left out."""
     encoder, runs = save_tiny_clip(folder / "encoder"), []
 
-    def command(urls: list[str], store: Path, shard_seconds: float) -> None:
+    def command(urls: list[str], **options: object) -> None:
         (folder / "list.txt").write_text("\n".join(urls))
-        flags = "--store", store, "--encoder", encoder, "--shard-seconds", shard_seconds
-        runs.append(run_measured("scrape", folder / "list.txt", *flags))
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        runs.append(run_measured("scrape", folder / "list.txt", "--encoder", encoder, *flags))
 
     workers = plan_inference([this_machine()], None, count)
     done = scrape_once_started([make_clip(folder / "clip.mp4", 1)] * count, workers, command)
