@@ -11,10 +11,12 @@ from pipeline.operations.detect import detect
 from pipeline.operations.doctor import doctor
 from pipeline.operations.evaluate import evaluate
 from pipeline.operations.exporting import export_features, export_labels
+from pipeline.operations.gemini import baseline_gemini
 from pipeline.operations.importing import import_checkpoint, import_features
 from pipeline.operations.label import label
 from pipeline.operations.metrics import metrics
 from pipeline.operations.modelupkeep import prune, rollback
+from pipeline.operations.prompts import baseline_prompts
 from pipeline.operations.refresh import refresh
 from pipeline.operations.report import report
 from pipeline.operations.scaling import scaling
@@ -26,6 +28,8 @@ from pipeline.operations.upkeep import compact, remove
 
 __all__ = [
     "ActionmineError",
+    "baseline_gemini",
+    "baseline_prompts",
     "compact",
     "demo",
     "detect",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from localizer.grid import SnippetGrid, interpolate, stretched_positions
-from localizer.inference import cap_for_length, find_candidates, in_seconds
+from localizer.inference import find_candidates, in_seconds
 from localizer.model import Localizer
-from localizer.nms import Timeline, soft_nms, vote
+from localizer.nms import Timeline, cap_for_length, soft_nms, vote
 from localizer.segments import Proposals, tiou
 
 _STRETCHES = np.exp([0, -0.35, 0.35])

@@ -1,6 +1,5 @@
-"""From videos' features to their proposals, or to their named actions."""
+"""From videos' features to their candidates and proposals."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,21 +9,14 @@ from torch.nn.utils.rnn import pad_sequence
 from localizer.grid import SnippetGrid, resample
 from localizer.grouping import group_by_length
 from localizer.model import Localizer
-from localizer.naming import Classifier
-from localizer.nms import MIN_SCORE, soft_nms, vote
+from localizer.nms import MIN_SCORE, cap_for_length, soft_nms, vote
 from localizer.points import pyramid_points
-from localizer.segments import Detections, Proposals
+from localizer.segments import Proposals
 
 _CANDIDATES_PER_LEVEL = 2000
 _MIN_LENGTH_SNIPPETS = 0.05
-_CAP_SPAN_SNIPPETS = 2304
 # A larger batch would save little more, and take more memory.
 _PASSES_A_BATCH = 8
-
-
-def cap_for_length(cap: int, num_snippets: int) -> int:
-    """A fixed cap would drop true actions from long videos, so it grows beyond 2304 snippets."""
-    return max(cap, math.ceil(cap * num_snippets / _CAP_SPAN_SNIPPETS))
 
 
 @torch.inference_mode()
@@ -85,22 +77,8 @@ def in_seconds(found: Proposals, grid: SnippetGrid, duration_seconds: float) -> 
     return Proposals(seconds, found.scores)[seconds[:, 1] > seconds[:, 0]]
 
 
-def detect_actions(
-    model: Localizer,
-    features: np.ndarray,
-    grid: SnippetGrid,
-    duration_seconds: float,
-    classifier: Classifier,
-    limit: int | None = None,
-) -> Detections:
-    """Named actions in seconds, best first, after Soft-NMS within each class."""
-    settings = model.architecture
-    seen, seen_grid = resample(features, grid, settings.resample_to)
+def candidates_in_seconds(model: Localizer, features: np.ndarray, grid: SnippetGrid) -> Proposals:
+    """Before any suppression, and not clipped to the video."""
+    seen, seen_grid = resample(features, grid, model.architecture.resample_to)
     (candidates,) = find_candidates(model, [seen])
-    candidates = Proposals(seen_grid.to_seconds(candidates.segments), candidates.scores)
-    named, classes = classifier.name(candidates, features, grid)
-    limit = limit or cap_for_length(settings.max_proposals, len(seen))
-    kept, scores = soft_nms(named, limit, classes, settings.nms_sigma)
-    seconds = named.segments[kept].clip(0, duration_seconds)
-    inside = seconds[:, 1] > seconds[:, 0]
-    return Detections(Proposals(seconds, scores)[inside], classes[kept][inside])
+    return Proposals(seen_grid.to_seconds(candidates.segments), candidates.scores)

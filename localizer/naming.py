@@ -1,15 +1,30 @@
 """Naming candidates: pool their features and compare them with a vector per class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from localizer.grid import SnippetGrid, interpolate
+from localizer.nms import cap_for_length, soft_nms
 from localizer.segments import Detections, Proposals
+from localizer.settings import Architecture
 
 Fusion = Literal["geometric", "arithmetic", "actionness", "class"]
+Pooling = Callable[[np.ndarray, SnippetGrid], Callable[[np.ndarray], np.ndarray]]
+"""For a video's features, a function from `(N, 2)` seconds to `(N, D)` vectors."""
 _CANDIDATES_AT_ONCE = 4096
+
+
+def snippet_span(seconds: np.ndarray, grid: SnippetGrid, num_snippets: int) -> np.ndarray:
+    """`(2, N)`: the first and last positions whose windows lie inside each segment.
+
+    For a segment shorter than a window, both are its centre.
+    """
+    starts, ends = grid.to_positions(seconds.astype(np.float64)).T
+    margin = np.minimum(grid.window / 2 / grid.stride, (ends - starts) / 2)
+    return np.stack([starts + margin, ends - margin]).clip(0, num_snippets - 1)
 
 
 class SegmentPooling:
@@ -20,14 +35,8 @@ class SegmentPooling:
         self._sums = np.cumsum(features, axis=0, dtype=np.float64)
 
     def __call__(self, seconds: np.ndarray) -> np.ndarray:
-        """For `(N, 2)` segments, the mean over the snippets whose windows lie inside each.
-
-        A segment shorter than a window gets the snippet at its centre.
-        """
-        grid, last = self._grid, len(self._features) - 1
-        starts, ends = grid.to_positions(seconds.astype(np.float64)).T
-        margin = np.minimum(grid.window / 2 / grid.stride, (ends - starts) / 2)
-        first, final = (starts + margin).clip(0, last), (ends - margin).clip(0, last)
+        """For `(N, 2)` segments, the mean over each one's span of snippets."""
+        first, final = snippet_span(seconds, self._grid, len(self._features))
         length = (final - first)[:, None]
         mean = (self._integral(final) - self._integral(first)) / np.maximum(length, 1e-3)
         return np.where(length > 1e-3, mean, interpolate(self._features, first)).astype(np.float32)
@@ -64,10 +73,11 @@ class Classifier:
     fusion: Fusion = "geometric"
     background: np.ndarray | None = None  # (B, D)
     """Vectors that compete in the softmax but name nothing."""
+    pooling: Pooling = SegmentPooling
 
     def name(self, candidates: Proposals, features: np.ndarray, grid: SnippetGrid) -> Detections:
         """Each candidate, given in seconds, once for each of its `top_k` classes."""
-        pool = SegmentPooling(features, grid)
+        pool = self.pooling(features, grid)
         rivals = [] if self.background is None else [self.background]
         directions = unit_length(np.concatenate([self.vectors, *rivals]).astype(np.float32))
         top_k = min(self.top_k, len(self.vectors))
@@ -83,3 +93,19 @@ class Classifier:
         scores = fuse(candidates.scores.repeat(top_k), class_scores.ravel(), self.fusion)
         segments = candidates.segments.repeat(top_k, axis=0)
         return Detections(Proposals(segments, scores), classes.ravel())
+
+
+def best_of_each_class(
+    named: Detections,
+    num_snippets: int,
+    duration_seconds: float,
+    settings: Architecture,
+    limit: int | None = None,
+) -> Detections:
+    """After Soft-NMS within each class: best first, and clipped to the video."""
+    found, classes = named
+    limit = limit or cap_for_length(settings.max_proposals, settings.resample_to or num_snippets)
+    kept, scores = soft_nms(found, limit, classes, settings.nms_sigma)
+    seconds = found.segments[kept].clip(0, duration_seconds)
+    inside = seconds[:, 1] > seconds[:, 0]
+    return Detections(Proposals(seconds, scores)[inside], classes[kept][inside])

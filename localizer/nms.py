@@ -1,10 +1,18 @@
 """Gaussian Soft-NMS and segment voting."""
 
+import math
+
 import numpy as np
 
 from localizer.segments import Proposals, tiou
 
 MIN_SCORE = 0.001
+_CAP_SPAN_SNIPPETS = 2304
+
+
+def cap_for_length(cap: int, num_snippets: int) -> int:
+    """A fixed cap would drop true actions from long videos, so it grows beyond 2304 snippets."""
+    return max(cap, math.ceil(cap * num_snippets / _CAP_SPAN_SNIPPETS))
 
 
 class Timeline:

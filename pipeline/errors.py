@@ -1,7 +1,7 @@
 """The one error that users see, and helpers for its messages."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
 from pydantic import ValidationError
@@ -14,6 +14,11 @@ class ActionmineError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(redact(message))
+
+
+def no_video_succeeded(failures: Mapping[str, str]) -> ActionmineError:
+    video, reason = next(iter(failures.items()))
+    return ActionmineError(f"No video succeeded. {video} failed: {reason}")
 
 
 def some_of(names: Collection[str], limit: int = 5) -> str:

@@ -11,7 +11,15 @@ from hypothesis import settings
 from tests.s3server import Minio, client_environment, free_port
 from tests.sites import video_site
 
-_USERS_SETTINGS = ("AWS_", "RAY_", "ACTIONMINE_CONFIG", "ACTIONMINE_GPUS", "ACTIONMINE_CPUS")
+_USERS_SETTINGS = (
+    "AWS_",
+    "RAY_",
+    "GOOGLE_",
+    "GEMINI_",
+    "ACTIONMINE_CONFIG",
+    "ACTIONMINE_GPUS",
+    "ACTIONMINE_CPUS",
+)
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -46,6 +54,7 @@ def own_environment(tmp_path_factory):
             patch.delenv(name)
         for name, value in {
             **client_environment(f"127.0.0.1:{free_port()}"),
+            "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{free_port()}",
             "XDG_STATE_HOME": str(tmp_path_factory.mktemp("logs")),
         }.items():
             patch.setenv(name, value)

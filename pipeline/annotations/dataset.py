@@ -61,6 +61,9 @@ class Annotations:
         labels = sorted({a.label for video in self.videos.values() for a in video.actions})
         return list({class_key(label): label for label in labels}.values())
 
+    def title(self, subset: str | None) -> str:
+        return f"{subset!r} in {self.source}" if subset else self.source
+
     def has_subset(self, name: str) -> bool:
         return _subset_key(name) in map(_subset_key, self.subset_names)
 

@@ -1,5 +1,6 @@
 """Kinetics-400's classes, and which of them covers another class name."""
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,12 @@ def covering_classes(name: str) -> list[str]:
     """The Kinetics classes whose names hold all of this name's words, in any inflection."""
     words = _stems(words_of(name).split())
     return [other for other, stems in _kinetics_stems().items() if words <= stems]
+
+
+def other_actions(names: Sequence[str]) -> list[str]:
+    """Kinetics' classes, without those that mean one of these names."""
+    same = {other for name in names for other in covering_classes(name)}
+    return [other for other in kinetics_classes() if other not in same]
 
 
 @cache

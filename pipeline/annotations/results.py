@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, NotRequired
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+import numpy as np
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, with_config
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.errors import ActionmineError, first_problem
+from pipeline.records import Record
 from pipeline.textfiles import read_json, write_file
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -23,30 +25,45 @@ class Detection(TypedDict):
     label: NotRequired[str]
 
 
+VideoId = Annotated[str, AfterValidator(str.strip)]
 Results = dict[str, list[Detection]]
 
 
-def as_detections(found: Proposals, labels: Sequence[str] | None = None) -> list[Detection]:
+class ResultsFile(Record):
+    results: dict[VideoId, list[Detection]]
+    excluded_videos: dict[VideoId, str] = Field(default_factory=dict)
+    """Those that a system was barred from, with the reason. They are not scored."""
+
+
+def as_detections(
+    found: Proposals, labels: Sequence[str] | None = None, rounded: bool = True
+) -> list[Detection]:
     labels = [AGNOSTIC_LABEL] * len(found) if labels is None else labels
-    segments, scores = found.segments.round(5).tolist(), found.scores.round(8).tolist()
+    if rounded:
+        found = Proposals(found.segments.round(5), found.scores.round(8))
+    segments, scores = found.segments.tolist(), found.scores.tolist()
     return [
         Detection(segment=(start, end), score=score, label=label)
         for (start, end), score, label in zip(segments, scores, labels, strict=True)
     ]
 
 
-def read_results(path: Path) -> Results:
+def as_proposals(detections: Sequence[Detection]) -> Proposals:
+    segments = np.array([detection["segment"] for detection in detections]).reshape(-1, 2)
+    return Proposals(segments, np.array([detection["score"] for detection in detections]))
+
+
+def read_results(path: Path) -> ResultsFile:
     content = read_json(path)
     if not isinstance(content, dict) or "results" not in content:
         raise ActionmineError(f'{path} has no "results", as ActivityNet\'s results JSON does.')
     try:
-        results = TypeAdapter(Results).validate_python(content["results"])
+        return ResultsFile.model_validate(content)
     except ValidationError as error:
-        raise ActionmineError(f"{path}: results.{first_problem(error)}") from None
-    return {video.strip(): detections for video, detections in results.items()}
+        raise ActionmineError(f"{path}: {first_problem(error)}") from None
 
 
-def write_results(path: Path, results: Mapping[str, list[Detection]]) -> None:
+def write_results(path: Path, results: Results, excluded: Mapping[str, str] | None = None) -> None:
     # ActivityNet's own evaluator refuses a file without the two other fields.
     content = {"version": "actionmine", "results": results, "external_data": {}}
-    write_file(path, to_json(content))
+    write_file(path, to_json(content | ({"excluded_videos": excluded} if excluded else {})))

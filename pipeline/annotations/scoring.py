@@ -8,10 +8,9 @@ from statistics import fmean
 import numpy as np
 
 from localizer.metrics import ClassScore, rank_detections
-from localizer.segments import Proposals
 from pipeline.annotations.classes import class_key
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, AnnotatedVideo, segments_of
-from pipeline.annotations.results import Detection, Results
+from pipeline.annotations.results import Detection, Results, as_proposals
 from pipeline.annotations.splits import Side, Split
 from pipeline.errors import ActionmineError
 from pipeline.records import Record
@@ -128,18 +127,13 @@ def _score_classes(
     ambiguous = {video: segments_of(e.ambiguous) for video, e in videos.items() if e.ambiguous}
     return {
         labels[key]: rank_detections(
-            {video: _proposals(detections) for video, detections in found[key].items()},
+            {video: as_proposals(detections) for video, detections in found[key].items()},
             {video: segments_of(true) for video, true in actions[key].items()},
             thresholds,
             ambiguous,
         ).score()
         for key in sorted(actions)
     }
-
-
-def _proposals(detections: Sequence[Detection]) -> Proposals:
-    segments = np.array([detection["segment"] for detection in detections])
-    return Proposals(segments, np.array([detection["score"] for detection in detections]))
 
 
 def _percentages(fractions: Iterable[float], thresholds: Sequence[float]) -> Percentages:

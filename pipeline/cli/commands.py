@@ -31,10 +31,13 @@ COMMANDS: dict[Words, str] = {
     ("import", "checkpoint"): "importing",
     ("export", "features"): "exporting",
     ("export", "labels"): "exporting",
+    ("baseline", "prompts"): "prompts",
+    ("baseline", "gemini"): "gemini",
 }
 GROUPS = {
     "import": "Add features or a checkpoint made elsewhere.",
     "export": "Write features or pseudo-labels for other tools.",
+    "baseline": "Run a system that the paper compares itself with.",
 }
 
 

@@ -20,6 +20,7 @@ from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import CentreCrop
 from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.thumbnails import Filmstrip
 
@@ -78,12 +79,10 @@ class Extractor:
 
     def extract(self, path: Path, limits: Limits = DEFAULT_LIMITS) -> Extraction:
         space, step = self._space, self._space.frame_step
-        resize, crop = self._preprocessing.resize, self._preprocessing.crop
         decoding = Decoding(
             path,
             fps=space.fps,
-            resize=resize,
-            crop=crop,
+            framing=CentreCrop(self._preprocessing.resize, self._preprocessing.crop),
             frame_step=step,
             limits=limits,
             nvdec=self._nvdec,

@@ -49,7 +49,7 @@ def _load_text_encoder(model: str) -> TextEncoder:
     )
     clip = _create(model)
     del clip.visual
-    return lambda texts: clip.encode_text(tokenize(texts), normalize=False)
+    return TextEncoder(tokenize, partial(clip.encode_text, normalize=False), clip)
 
 
 def _arguments(model: str) -> dict[str, Any]:

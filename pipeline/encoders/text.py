@@ -3,14 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-TextEncoder = Callable[[list[str]], torch.Tensor]
-"""From `N` texts to `(N, D)` embeddings, on the CPU."""
-
 _BATCH_TEXTS = 64
+
+
+class TextEncoder(NamedTuple):
+    tokenize: Callable[[list[str]], torch.Tensor]
+    encode: Callable[[torch.Tensor], torch.Tensor]
+    """From `N` rows of tokens to `(N, D)` embeddings."""
+    module: torch.nn.Module
+    """The weights behind `encode`."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +31,9 @@ class TextSide:
         embeddings = np.empty((len(texts), self.dimension), np.float32)
         for first in range(0, len(texts), _BATCH_TEXTS):
             batch = slice(first, first + _BATCH_TEXTS)
-            encode = self._encoder
+            tokenize, encode, _ = self._encoder
             with torch.inference_mode():
-                embeddings[batch] = encode(list(texts[batch])).numpy()
+                embeddings[batch] = encode(tokenize(list(texts[batch]))).numpy()
         return embeddings
 
     @cached_property

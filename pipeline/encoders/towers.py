@@ -37,7 +37,7 @@ def text_tower(weights: Weights, dimension: int) -> TextTransformer:
 
 def text_encoder(tower: TextTransformer, most_tokens: int) -> TextEncoder:
     tokenize = SimpleTokenizer(context_length=min(most_tokens, tower.context_length))
-    return lambda texts: tower(tokenize(texts))
+    return TextEncoder(tokenize, tower, tower)
 
 
 def _transformer_arguments(weights: Weights, projection: str) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from localizer.naming import unit_length
 from pipeline.annotations.classes import words_of
-from pipeline.annotations.kinetics import covering_classes, kinetics_classes
 from pipeline.encoders.text import TextSide
 
 
@@ -14,9 +13,3 @@ def embed_classes(text: TextSide, names: Sequence[str], templates: Sequence[str]
     """Each name's mean direction over the templates, in which `{}` stands for its words."""
     texts = [template.replace("{}", words_of(name)) for name in names for template in templates]
     return unit_length(text.embed(texts)).reshape(len(names), len(templates), -1).mean(axis=1)
-
-
-def other_actions(names: Sequence[str]) -> list[str]:
-    """Kinetics' classes, without those that mean one of these names."""
-    same = {other for name in names for other in covering_classes(name)}
-    return [other for other in kinetics_classes() if other not in same]

@@ -5,9 +5,8 @@ from itertools import islice
 
 from localizer.consensus import propose_by_consensus
 from localizer.frozen import freeze
-from localizer.inference import detect_actions, propose
-from localizer.naming import Classifier
-from localizer.segments import Detections, Proposals
+from localizer.inference import candidates_in_seconds, propose
+from localizer.segments import Proposals
 from pipeline.devices import best_device, computing_in, localizer_dtype
 from pipeline.inference.weights import load_localizer
 from pipeline.monitoring.meter import Meter, working
@@ -31,13 +30,9 @@ class Detector:
             seconds = [video.duration_seconds]
             return propose(self._model, [video.features], self._grid, seconds, limit)[0]
 
-    def detect(
-        self, video: VideoFeatures, classifier: Classifier, limit: int | None = None
-    ) -> Detections:
+    def candidates(self, video: VideoFeatures) -> Proposals:
         with computing_in(self._dtype, self._device):
-            return detect_actions(
-                self._model, video.features, self._grid, video.duration_seconds, classifier, limit
-            )
+            return candidates_in_seconds(self._model, video.features, self._grid)
 
     def pseudo_label(self, videos: Sequence[VideoFeatures]) -> dict[str, Proposals]:
         # A model of a fixed length cannot be shown other speeds.

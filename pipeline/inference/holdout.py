@@ -57,7 +57,7 @@ class Holdout:
     ) -> None:
         self._store, self._ledger, self._subset, self._reporter = store, ledger, subset, reporter
         annotated = annotations.subset(subset)
-        name = f"{subset!r} in {annotations.source}"
+        name = annotations.title(subset)
         match = require_match(annotated, ledger.stored, name, "the store")
         self._videos = {stored: annotated[video] for video, stored in match.found.items()}
         if not any(video.actions for video in self._videos.values()):

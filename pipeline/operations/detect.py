@@ -1,32 +1,41 @@
 """`detect`: find actions in videos, and name them if classes are given."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import Field
 
-from localizer.naming import Classifier, Fusion
+from localizer.naming import Fusion, best_of_each_class
+from localizer.settings import Architecture
 from pipeline.annotations.matching import require_match
-from pipeline.annotations.reading import read_annotations
-from pipeline.annotations.results import Results, as_detections, write_results
-from pipeline.annotations.splits import Side, read_split
-from pipeline.annotations.vocabulary import read_class_vectors, resolve_class_names
-from pipeline.errors import ActionmineError
+from pipeline.annotations.results import Detection, Results, as_detections, write_results
+from pipeline.annotations.splits import Side
+from pipeline.annotations.vocabulary import choose_class_names
+from pipeline.baselines.proposals import ProposalFile
+from pipeline.errors import ActionmineError, no_video_succeeded
 from pipeline.inference.inputs import Inputs
 from pipeline.operations import arguments as types
+from pipeline.operations.classifiers import Naming, choose_classifier
 from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation, session
+from pipeline.operations.subsets import annotated_among
 from pipeline.reporting import clock, counted, format_table
+from pipeline.store.features import VideoFeatures
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import CURRENT, require_model
-from pipeline.store.space import FeatureSpace
+from pipeline.store.models import CURRENT, ModelCard, require_model
 from pipeline.store.store import Store
 from pipeline.textfiles import check_writable
+
+if TYPE_CHECKING:
+    from pipeline.inference.detector import Detector
 
 _ROWS_PER_VIDEO = 10
 
 
 class DetectResult(Result):
-    model: str
+    model: str | None
+    """None if `proposals` took its place."""
     videos: int
     detections: int
     failed: dict[str, str]
@@ -55,10 +64,12 @@ def detect(
     videos: types.Locations | None = None,
     *,
     store: types.Location,
-    model: str = CURRENT,
+    model: str | None = None,
+    proposals: types.File | None = None,
     classes: types.Texts | None = None,
     class_vectors: types.File | None = None,
     templates: types.Texts | None = None,
+    prompts: str | None = None,
     open_set: bool | None = None,
     top_k: types.Count = 1,
     score: Fusion = "geometric",
@@ -69,6 +80,7 @@ def detect(
     subset: str | None = None,
     max_detections: types.Count | None = None,
     min_score: types.Score = 0.0,
+    candidates: bool = False,
     precision: types.Precision = "auto",
     output: types.File | None = None,
 ) -> DetectResult:
@@ -77,10 +89,13 @@ def detect(
     Args:
         videos: Files, folders, URLs, lists, or ids in the store. Default: all of the store.
         store: A folder or an s3:// prefix. It is only read.
-        model: A model's name, or current.
+        model: A model's name. Default: the current one.
+        proposals: Name the segments of this ActivityNet results file, in place of the model's.
+            --model then gives only the settings of Soft-NMS.
         classes: Names, or a .txt, .csv or .json file of names or of annotations.
         class_vectors: An .npz with a vector under each class's name, in place of the text encoder.
         templates: Prompts such as "a video of {}", averaged. Default: the plain name.
+        prompts: Name the actions with these prompts, which `baseline prompts` has learned.
         open_set: Let Kinetics-400's other actions compete with the classes.
             Default: only for a single class, which would otherwise match everything.
         top_k: Classes kept for each candidate.
@@ -92,50 +107,57 @@ def detect(
         subset: Only this subset of --annotations.
         max_detections: For each video. Default: the model's cap, which grows with the length.
         min_score: Leave out detections that score less.
+        candidates: Give all of the model's candidates, unnamed and before Soft-NMS.
         precision: auto uses 16-bit floats where the hardware has them.
         output: Write ActivityNet results JSON in place of the table.
     """
     opened = Store.open(store)
-    card = require_model(opened, model)
+    card = require_model(opened, model or CURRENT) if model or not proposals else None
     if output:
         check_writable(output)
+    if candidates and (classes or split or class_vectors or proposals or max_detections):
+        raise ActionmineError("--candidates takes no classes, --proposals or --max-detections.")
+    given = ProposalFile(proposals) if proposals else None
     ledger = read_ledger(opened)
-    inputs = _choose_inputs(videos, annotations, subset, ledger)
-    names = _choose_names(classes, split, split_index, only)
-    classifier = None
-    if class_vectors:
-        if templates or open_set:
-            raise ActionmineError("--templates and --open-set need --classes without vectors.")
-        names, vectors = read_class_vectors(class_vectors, opened.space.dimension, names)
-        classifier = Classifier(vectors, top_k=top_k, fusion=score)
-    elif names:
-        open_set = len(names) == 1 if open_set is None else open_set
-        classifier = _from_texts(opened.space, names, templates or ["{}"], open_set, top_k, score)
-    elif templates or open_set or top_k > 1 or score != "geometric":
-        raise ActionmineError("--templates, --open-set, --top-k and --score need classes.")
+    inputs = _choose_inputs(videos, annotations, subset, ledger, given)
+    names, classifier = choose_classifier(
+        opened,
+        choose_class_names(classes, split, split_index, only),
+        Naming(class_vectors, templates, prompts, open_set, top_k, score),
+    )
+    if given and not classifier:
+        raise ActionmineError("--proposals needs classes. `evaluate` scores them as they are.")
+    detector = None if given else _load_detector(opened, card, precision)
+    source, settings = given or detector, card.architecture if card else Architecture()
+    assert source
 
-    from pipeline.inference.detector import Detector
+    def find(video: VideoFeatures) -> list[Detection]:
+        if classifier is None:
+            assert detector
+            if candidates:
+                found = detector.candidates(video)
+                # Rounding could change which of two nearly equal ones Soft-NMS takes first.
+                return as_detections(found[np.argsort(-found.scores)], rounded=False)
+            return as_detections(detector.propose(video, max_detections))
+        _, features, seconds = video
+        named = classifier.name(source.candidates(video), features, opened.space.grid)
+        found, indices = best_of_each_class(named, len(features), seconds, settings, max_detections)
+        return as_detections(found, [names[index] for index in indices])
 
-    detector = Detector(opened, card, precision)
     results: Results = {}
     failed: dict[str, str] = {}
     with session().reporter.progress("detect", len(inputs), "videos") as set_progress:
         for video in inputs.features(opened, ledger, precision, failed):
-            if classifier:
-                found, indices = detector.detect(video, classifier, max_detections)
-                detections = as_detections(found, [names[index] for index in indices])
-            else:
-                detections = as_detections(detector.propose(video, max_detections))
-            results[video.id] = [kept for kept in detections if kept["score"] >= min_score]
+            results[video.id] = [kept for kept in find(video) if kept["score"] >= min_score]
             set_progress(len(results) + len(failed), "")
     if not results:
-        raise ActionmineError(
-            "No video succeeded. {} failed: {}".format(*next(iter(failed.items())))
-        )
+        raise no_video_succeeded(failed)
+    for note in given.review() if given else []:
+        session().reporter.say(note)
     if output:
         write_results(output, results)
     return DetectResult.model_construct(
-        model=card.name,
+        model=card.name if card and not given else None,
         videos=len(results),
         detections=sum(map(len, results.values())),
         failed=failed,
@@ -144,69 +166,29 @@ def detect(
     )
 
 
+def _load_detector(store: Store, card: ModelCard | None, precision: str) -> "Detector":
+    from pipeline.inference.detector import Detector
+
+    assert card
+    return Detector(store, card, precision)
+
+
 def _choose_inputs(
     videos: list[types.Location] | None,
     annotations: Path | None,
     subset: str | None,
     ledger: Ledger,
+    given: ProposalFile | None,
 ) -> Inputs:
-    if subset and not annotations:
-        raise ActionmineError("--subset needs --annotations.")
-    if videos and annotations:
-        raise ActionmineError("Give videos or --annotations, not both.")
+    if videos and (annotations or subset):
+        raise ActionmineError("Give videos, or --annotations and --subset, not both.")
     if videos:
         return Inputs.resolve(videos, ledger)
     if not ledger.stored:
         raise ActionmineError("The store has no encoded video. Name a file or a URL.")
-    if not annotations:
-        return Inputs(list(ledger.stored), [])
-    annotated = read_annotations(annotations)
-    name = f"{subset!r} in {annotations}" if subset else str(annotations)
-    wanted = annotated.subset(subset) if subset else annotated.videos
-    match = require_match(wanted, ledger.stored, name, "the store")
-    session().reporter.say(match.describe(name, "the store"))
-    return Inputs(list(match.found.values()), [])
-
-
-def _choose_names(
-    classes: list[str] | None, split_file: Path | None, split_index: int | None, only: Side | None
-) -> list[str]:
-    split = read_split(split_file, split_index)
-    if split and classes:
-        raise ActionmineError("Give --classes or --split, not both.")
-    if only and not split:
-        raise ActionmineError("--only needs --split.")
-    if split and not split.names(only):
-        raise ActionmineError(f"{split_file} has no {only or 'base or novel'} classes.")
-    return split.names(only) if split else resolve_class_names(classes or [])
-
-
-def _from_texts(
-    space: FeatureSpace,
-    names: list[str],
-    templates: list[str],
-    open_set: bool,
-    top_k: int,
-    fusion: Fusion,
-) -> Classifier:
-    if without := [template for template in templates if "{}" not in template]:
-        raise ActionmineError(f"The template {without[0]!r} has no {{}} for the class's name.")
-    space.require_encoder()
-    from pipeline.inference.classes import embed_classes, other_actions
-    from pipeline.scraping.encoding import backbone_of
-
-    text = backbone_of(space).text
-    if text is None:
-        raise ActionmineError(
-            f"The store's encoder {space.encoder} has no text side, so it cannot name actions. "
-            "Use --class-vectors, or a store made with a CLIP encoder."
-        )
-    background = None
-    if open_set:
-        rivals = other_actions(names)
-        session().reporter.say(
-            f"{len(rivals)} other actions compete; --no-open-set turns that off."
-        )
-        background = embed_classes(text, rivals, templates)
-    vectors = embed_classes(text, names, templates)
-    return Classifier(vectors, text.logit_scale, top_k, fusion, background)
+    stored = annotated_among(ledger.stored, "the store", annotations, subset)
+    if given and not annotations:
+        match = require_match(given.by_video, stored, str(given.path), "the store")
+        session().reporter.say(match.describe(str(given.path), "the store"))
+        stored = list(dict.fromkeys(match.found.values()))
+    return Inputs(stored, [])

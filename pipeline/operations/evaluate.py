@@ -7,14 +7,15 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from pipeline.annotations.classes import class_key
-from pipeline.annotations.dataset import AGNOSTIC_LABEL, AnnotatedVideo, Annotations
-from pipeline.annotations.matching import require_match
+from pipeline.annotations.dataset import AGNOSTIC_LABEL, Annotations
+from pipeline.annotations.matching import match_ids, require_match
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.results import Results, read_results
 from pipeline.annotations.scoring import (
     THUMOS_TIOU,
     Scores,
     ScoresBySide,
+    Videos,
     mean_of,
     parse_thresholds,
     restricted,
@@ -36,6 +37,8 @@ class Run(ScoresBySide):
     videos_without_results: int
     ignored_videos: int
     """Those with results that are outside the subset."""
+    excluded_videos: int
+    """Those of the subset that the results file takes out of the evaluation."""
 
 
 class EvaluateResult(ScoresBySide, Result):
@@ -59,6 +62,8 @@ class EvaluateResult(ScoresBySide, Result):
             rows += [
                 row(f"{n}: {run.results}", run.map.values()) for n, run in enumerate(self.runs)
             ]
+        if excluded := max(run.excluded_videos for run in self.runs):
+            title += f", without {counted(excluded, 'excluded video')}"
         if self.show_classes:
             rows += [row(name, ap.values()) for name, ap in self.per_class.items()]
         return f"{title}:\n" + format_table(["tIoU", *self.map, "average"], rows)
@@ -101,15 +106,14 @@ def evaluate(
         )
     thresholds = parse_thresholds(tiou or THUMOS_TIOU)
     videos = annotated.subset(subset)
-    name = f"{subset!r} in {annotations}" if subset else str(annotations)
     runs = []
     for number, path in enumerate(results):
-        found, outside = _read_for(videos, name, path)
+        scored, found, outside = _read_for(videos, annotated.title(subset), path)
         ignores_labels = agnostic or _has_only_proposals(found, annotated, path)
         for classes in splits if len(results) == 1 else [splits[number % len(splits)]]:
             if classes:
                 classes.require_covers(annotated)
-            scope = restricted(videos, classes.keys(only)) if classes and only else videos
+            scope = restricted(scored, classes.keys(only)) if classes and only else scored
             scores = score_results(found, scope, thresholds, ignores_labels, classes)
             runs.append(
                 Run(
@@ -119,19 +123,27 @@ def evaluate(
                     videos=len(scope),
                     videos_without_results=len(scope.keys() - found.keys()),
                     ignored_videos=outside,
+                    excluded_videos=len(videos) - len(scored),
                 )
             )
     return EvaluateResult(**dict(mean_of(runs)), runs=runs, show_classes=per_class)
 
 
-def _read_for(videos: dict[str, AnnotatedVideo], name: str, path: Path) -> tuple[Results, int]:
-    """The file's results under the annotations' ids, and how many of its videos are not there."""
-    results = read_results(path)
+def _read_for(videos: Videos, name: str, path: Path) -> tuple[Videos, Results, int]:
+    """The videos to score, the results under their ids, and how many other videos have some."""
+    file = read_results(path)
+    results, excluded = file.results, match_ids(videos, file.excluded_videos).found
+    if excluded:
+        left_out = f"{counted(len(excluded), 'video')} that {path} excludes"
+        session().reporter.say(f"Not scored: {left_out} ({some_of(excluded)}).")
+        videos = {video: entry for video, entry in videos.items() if video not in excluded}
+    if not videos:
+        raise ActionmineError(f"No video of {name} is left to score.")
     match = require_match(videos, results, name, str(path))
     outside = len(results.keys() - match.found.values())
     ignored = f" Ignored the results of {counted(outside, 'other video')}." if outside else ""
     session().reporter.say(match.describe(name, str(path)) + ignored)
-    return {video: results[other] for video, other in match.found.items()}, outside
+    return videos, {video: results[other] for video, other in match.found.items()}, outside
 
 
 def _has_only_proposals(found: Results, annotations: Annotations, path: Path) -> bool:

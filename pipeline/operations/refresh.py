@@ -189,7 +189,7 @@ def _check_before_scraping(
         stored = Ledger.read(existing).stored.keys()
     coming = {video.id for video in choose_videos(videos, exclude or [], limit)[0]}
     for subset in filter(None, subsets):
-        wanted = f"{subset!r} in {annotations.source}"
+        wanted = annotations.title(subset)
         require_match(
             annotations.subset(subset), coming | stored, wanted, "the sources or the store"
         )

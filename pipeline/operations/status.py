@@ -1,5 +1,6 @@
 """`status`: what a store holds."""
 
+from pipeline.baselines.prompts.stored import list_prompts
 from pipeline.operations.arguments import Location
 from pipeline.operations.opening import read_ledger
 from pipeline.operations.session import Result, operation
@@ -65,6 +66,7 @@ class StatusResult(Result):
     """Those whose small columns cannot be read. Their videos are not counted."""
     models: list[ModelStatus]
     label_sets: list[LabelSetStatus]
+    prompts: list[str]
     current: str | None
     last_refresh: RefreshRun | None
 
@@ -76,6 +78,7 @@ class StatusResult(Result):
             ("videos", f"{tally(self.videos)} ({hours})"),
             *(("model", model.summary()) for model in self.models),
             *(("labels", label_set.summary()) for label_set in self.label_sets),
+            *(("prompts", name) for name in self.prompts),
             ("current", self.current or "none; `actionmine refresh` sets it"),
             *([("refresh", self.last_refresh.summary())] if self.last_refresh else []),
         ]
@@ -102,6 +105,7 @@ def status(*, store: Location) -> StatusResult:
         damaged_shards=[shard_key(shard) for shard in ledger.damaged],
         models=[ModelStatus.of(card) for card in read_cards(opened)],
         label_sets=[LabelSetStatus(**label_set.model_dump()) for label_set in label_sets],
+        prompts=list_prompts(opened),
         current=current_model(opened),
         last_refresh=find_run(opened, runs[-1]) if runs else None,
     )

@@ -18,7 +18,12 @@ from pipeline.errors import ActionmineError
 from pipeline.records import Record, now
 from pipeline.store.storage import Storage, replace_if_unchanged
 
-LeaseName = Literal["scrape", "models"]
+LeaseName = Literal["scrape", "models", "answers"]
+_WORK = {
+    "scrape": "adding videos to",
+    "models": "training or labeling in",
+    "answers": "collecting answers in",
+}
 EXPIRY_SECONDS = 60.0
 _RENEWALS_PER_EXPIRY = 12
 
@@ -98,10 +103,9 @@ class Lease:
                 say(f"Waiting up to {left:.0f} s to see whether {who} still runs.")
             is_alive = self._is_renewed_within(left, found)
         if is_alive:
-            work = "adding videos to" if self._name == "scrape" else "training or labeling in"
             raise LeaseHeld(
-                f"Another run is {work} {self._storage.location}: {who} holds the {self._name} "
-                "lease. Wait for it to end, or stop it."
+                f"Another run is {_WORK[self._name]} {self._storage.location}: {who} holds the "
+                f"{self._name} lease. Wait for it to end, or stop it."
             )
 
     def _is_renewed_within(self, seconds: float, found: bytes) -> bool:

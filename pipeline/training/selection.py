@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.annotations.dataset import AnnotatedVideo, Annotations, class_keys, segments_of
+from pipeline.annotations.dataset import Action, Annotations, class_keys, segments_of
 from pipeline.annotations.matching import IdIndex, require_match
 from pipeline.annotations.splits import Split
 from pipeline.errors import ActionmineError
@@ -20,6 +20,8 @@ class Labeled(NamedTuple):
     base_classes: list[str] | None
     segments: dict[str, np.ndarray]
     """By the store's ids, in seconds."""
+    actions: dict[str, list[Action]]
+    """The same with their labels, as they were annotated."""
     labels_per_second: float
     barred: IdIndex
     """Videos that get no pseudo-labels: the labeled ones and those of other subsets."""
@@ -49,7 +51,7 @@ def select_labeled(
     ledger: Ledger, annotations: Annotations, subset: str, split: Split | None
 ) -> Labeled:
     videos = annotations.subset(subset)
-    name = f"{subset!r} in {annotations.source}"
+    name = annotations.title(subset)
     match = require_match(videos, ledger.stored, name, "the store")
     notes = [match.describe(name, "the store")]
     unlabeled: set[str] = set()
@@ -66,12 +68,13 @@ def select_labeled(
         )
         labeled -= with_novel
 
-    segments, dropped = {}, annotations.empty_segments
+    segments, actions, dropped = {}, {}, annotations.empty_segments
     for video in sorted(labeled):
         stored = match.found[video]
-        inside = _segments_inside(videos[video], ledger.stored[stored].duration_seconds)
-        dropped += len(videos[video].actions) - len(inside)
-        segments[stored] = np.unique(inside, axis=0)
+        end = ledger.stored[stored].duration_seconds
+        actions[stored] = [a for a in videos[video].actions if a.end > 0 and a.start < end]
+        dropped += len(videos[video].actions) - len(actions[stored])
+        segments[stored] = np.unique(segments_of(actions[stored]).clip(0, end), axis=0)
     if not any(map(len, segments.values())):
         raise ActionmineError(
             f"No video of {name} has a segment to train on. Times must be seconds within the video"
@@ -82,12 +85,7 @@ def select_labeled(
     barred = IdIndex(annotations.videos.keys() - unlabeled)
     seconds = sum(ledger.stored[video].duration_seconds for video in segments)
     density = sum(map(len, segments.values())) / seconds
-    return Labeled(subset, split.base if split else None, segments, density, barred, notes)
-
-
-def _segments_inside(video: AnnotatedVideo, duration_seconds: float) -> np.ndarray:
-    clipped = segments_of(video.actions).clip(0, duration_seconds)
-    return clipped[clipped[:, 1] > clipped[:, 0]]
+    return Labeled(subset, split.base if split else None, segments, actions, density, barred, notes)
 
 
 def select_pool(

@@ -1,4 +1,4 @@
-"""The FFmpeg command that turns a video into cropped RGB frames and tells their times.
+"""The FFmpeg command that turns a video into RGB frames and tells their times.
 
 FFmpeg builds its filters anew when the resolution changes, so none of them may count frames or pad
 from the start. They go by ticks instead: a frame's time in units of `1 / fps`.
@@ -11,17 +11,14 @@ from typing import Any, NamedTuple
 import ffmpeg
 
 from pipeline.video.child import running
+from pipeline.video.framing import Framing
 from pipeline.video.limits import Limits
 from pipeline.video.probe import STREAM, input_options
-
-# A picture beyond it is first cut down to it, or scaling its shorter side up could take gigabytes.
-_MAX_ASPECT = 16
 
 
 class Sampling(NamedTuple):
     fps: float
-    resize: int
-    crop: int
+    framing: Framing
     frame_step: int
 
 
@@ -59,7 +56,7 @@ def decoding_command(
         ticks = reported(video.filter("fps", sampling.fps), "tick")
         frames = ticks.filter("select", f"not(mod(pts,{sampling.frame_step}))+eq(n,0)")
     # `direct` writes a frame at once, not in parts of 32 kB.
-    output = _cropped(reported(frames, "picture"), sampling).output(
+    output = sampling.framing.applied_to(reported(frames, "picture")).output(
         "pipe:",
         format="rawvideo",
         avioflags="direct",
@@ -70,28 +67,6 @@ def decoding_command(
         ffmpeg.merge_outputs(output, *unread)
         .global_args("-nostdin", "-loglevel", "repeat+error", "-filter_complex_threads", "1")
         .compile()
-    )
-
-
-def _cropped(frames: Any, sampling: Sampling) -> Any:
-    # `sar` and `dar` take non-square pixels into account. FFmpeg has already applied any rotation.
-    return (
-        frames.filter(
-            "crop",
-            f"min(iw,max(2,ih/sar*{_MAX_ASPECT}))",
-            f"min(ih,max(2,iw*sar*{_MAX_ASPECT}))",
-            exact=1,
-        )
-        .filter(
-            "scale",
-            f"round({sampling.resize}*clip(dar,1,{_MAX_ASPECT}))",
-            f"round({sampling.resize}/clip(dar,1/{_MAX_ASPECT},1))",
-            flags="bicubic",
-        )
-        # FFmpeg scales into planes several times faster than into packed pixels.
-        .filter("format", "gbrp")
-        .filter("crop", sampling.crop, sampling.crop)
-        .filter("format", "rgb24")
     )
 
 

@@ -1,4 +1,4 @@
-"""Decoding one video to cropped RGB frames, in an FFmpeg child process with a deadline."""
+"""Decoding one video to RGB frames, in an FFmpeg child process with a deadline."""
 
 import os
 import re
@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.video.child import Child, running
 from pipeline.video.command import Sampling, decoding_command
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import Framing
 from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.packets import scan_packets
 from pipeline.video.probe import check_refused_frames, probe
@@ -23,15 +24,14 @@ _TICK = re.compile(rb"pts:(-?\d+) .*\n(tick|picture)=1\n")
 
 
 class Decoding:
-    """Iterates over every `frame_step`-th frame at `fps`, each `(crop, crop, 3)` uint8."""
+    """Iterates over every `frame_step`-th frame at `fps`, each `(height, width, 3)` uint8."""
 
     def __init__(
         self,
         path: Path,
         *,
         fps: float,
-        resize: int,
-        crop: int,
+        framing: Framing,
         frame_step: int,
         limits: Limits = DEFAULT_LIMITS,
         nvdec: bool = False,
@@ -39,7 +39,7 @@ class Decoding:
         self.num_frames = 0
         """All frames at `fps`, the skipped ones too. Known once the iteration has ended."""
         self._path, self._limits, self._nvdec = path, limits, nvdec
-        self._sampling = Sampling(fps, resize, crop, frame_step)
+        self._sampling = Sampling(fps, framing, frame_step)
         self._picture_ticks: deque[int] = deque()
         self._unparsed = b""
 
@@ -96,7 +96,7 @@ class Decoding:
         self._unparsed = text[parsed:]
 
     def _read_picture(self, child: Child) -> np.ndarray | None:
-        picture = np.empty((self._sampling.crop, self._sampling.crop, 3), np.uint8)
+        picture = np.empty((*self._sampling.framing.shape, 3), np.uint8)
         unfilled = picture.data.cast("B")
         while unfilled:
             if not (size := child.read_into(unfilled)):

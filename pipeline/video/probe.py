@@ -32,6 +32,8 @@ class Probe(NamedTuple):
     """As declared for the video stream, or else for the file."""
     delay_seconds: float
     """What FFmpeg's times lack to count from the start of playback."""
+    start_seconds: float
+    """When playback starts, on the file's own clock."""
 
 
 def require_ffmpeg() -> None:
@@ -69,7 +71,8 @@ def probe(path: Path, limits: Limits) -> Probe:
     seconds = float(duration) if duration else None
     limits.check_duration(seconds)
     limits.check_resolution(video.get("width"), video.get("height"))
-    return Probe(seconds, _delay_seconds(video, found["format"]))
+    start = float(found["format"].get("start_time", 0))
+    return Probe(seconds, _delay_seconds(video, found["format"]), start)
 
 
 def _delay_seconds(video: dict[str, Any], container: dict[str, Any]) -> float:

@@ -11,8 +11,9 @@ from localizer.batches import Example, collate
 from localizer.frozen import FrozenLinear, freeze
 from localizer.grid import SnippetGrid, resample
 from localizer.grouping import group_by_length
-from localizer.inference import cap_for_length, find_candidates, propose
+from localizer.inference import find_candidates, propose
 from localizer.layers import windowed_attention
+from localizer.nms import cap_for_length
 from localizer.settings import Architecture
 from pipeline.devices import has_bfloat16
 from tests.samples import random_model

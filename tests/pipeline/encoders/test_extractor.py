@@ -12,6 +12,7 @@ from pipeline.encoders.loading import load_backbone
 from pipeline.errors import ActionmineError
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import CentreCrop
 from tests.gpu_memory import scarce_gpu_memory
 from tests.tiny_encoders import TINY_CLIP, save_checkpoint, viclip_state
 
@@ -37,7 +38,7 @@ def extractor(backbone, frame_step=1, precision="float32"):
 
 def normalized_frames(backbone, path):
     sizes = backbone.preprocessing
-    decoding = Decoding(path, fps=30, resize=sizes.resize, crop=sizes.crop, frame_step=1)
+    decoding = Decoding(path, fps=30, framing=CentreCrop(sizes.resize, sizes.crop), frame_step=1)
     pixels = (np.stack(list(decoding)) / 255 - backbone.mean) / backbone.std
     return torch.from_numpy(pixels).float().permute(0, 3, 1, 2)
 

@@ -11,12 +11,13 @@ import pytest
 from pipeline.video.child import running
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import CentreCrop
 from pipeline.video.wholeness import require_whole
 from tests.samples import make_clip
 
 
 def decode(path):
-    return list(Decoding(path, fps=30, resize=36, crop=32, frame_step=1))
+    return list(Decoding(path, fps=30, framing=CentreCrop(36, 32), frame_step=1))
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_a_stopped_ffprobe_is_killed(clip, stand_in, monkeypatch, work):
 
 def test_an_ffmpeg_that_stops_in_mid_video_is_killed(clip, stand_in, monkeypatch):
     pid_file = stand_in("ffmpeg", f'exec {shutil.which("ffmpeg")} "$@"')
-    frames = iter(Decoding(clip, fps=30, resize=256, crop=224, frame_step=1))
+    frames = iter(Decoding(clip, fps=30, framing=CentreCrop(256, 224), frame_step=1))
     next(frames)
     os.kill(int(pid_file.read_text()), signal.SIGSTOP)
     monkeypatch.setattr("pipeline.video.child.STALL_SECONDS", 0.3)
@@ -94,7 +95,9 @@ def test_decoding_needs_no_room_on_a_disk(clip):
     script = """
 import pathlib, resource, sys
 from pipeline.video.decode import Decoding
+from pipeline.video.framing import CentreCrop
 resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
-print(len(list(Decoding(pathlib.Path(sys.argv[1]), fps=30, resize=36, crop=32, frame_step=1))))
+path = pathlib.Path(sys.argv[1])
+print(len(list(Decoding(path, fps=30, framing=CentreCrop(36, 32), frame_step=1))))
 """
     assert int(subprocess.check_output([sys.executable, "-c", script, clip])) == 60

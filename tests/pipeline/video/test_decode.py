@@ -8,13 +8,16 @@ import torch
 
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import CentreCrop
 from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.wholeness import require_whole
 from tests.samples import make_clip
 
 
 def decode(path, frame_step=1, limits=DEFAULT_LIMITS):
-    decoding = Decoding(path, fps=30, resize=36, crop=32, frame_step=frame_step, limits=limits)
+    decoding = Decoding(
+        path, fps=30, framing=CentreCrop(36, 32), frame_step=frame_step, limits=limits
+    )
     return list(decoding), decoding.num_frames
 
 
@@ -57,14 +60,14 @@ def test_a_frame_step_takes_every_kth_frame_and_counts_all(tmp_path):
 def test_nvdec_without_a_gpu_is_no_fault_of_the_video(tmp_path):
     clip = make_clip(tmp_path / "a.mp4")
     with pytest.raises(VideoFailure, match="leave out --nvdec") as failure:
-        list(Decoding(clip, fps=30, resize=36, crop=32, frame_step=1, nvdec=True))
+        list(Decoding(clip, fps=30, framing=CentreCrop(36, 32), frame_step=1, nvdec=True))
     assert failure.value.reason == Reason.SETUP
 
 
 @pytest.mark.cuda
 def test_nvdec_gives_the_frames_of_the_cpu(tmp_path):
     clip = make_clip(tmp_path / "a.mp4", source="testsrc2=size=320x240:rate=25")
-    on_gpu = list(Decoding(clip, fps=30, resize=36, crop=32, frame_step=1, nvdec=True))
+    on_gpu = list(Decoding(clip, fps=30, framing=CentreCrop(36, 32), frame_step=1, nvdec=True))
     assert np.abs(np.subtract(on_gpu, decode(clip)[0], dtype=int)).mean() < 1
 
 
@@ -119,8 +122,9 @@ def test_ffmpeg_needs_little_memory_for_odd_shapes_and_long_stills(tmp_path):
     script = """
 import pathlib, resource, sys
 from pipeline.video.decode import Decoding
+from pipeline.video.framing import CentreCrop
 for path in map(pathlib.Path, sys.argv[1:]):
-    print(sum(1 for _ in Decoding(path, fps=30, resize=256, crop=224, frame_step=1)))
+    print(sum(1 for _ in Decoding(path, fps=30, framing=CentreCrop(256, 224), frame_step=1)))
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
     *counts, peak = map(

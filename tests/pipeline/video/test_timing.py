@@ -8,6 +8,7 @@ import pytest
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.video.decode import Decoding
+from pipeline.video.framing import CentreCrop
 from tests.tiny_encoders import save_tiny_clip
 
 H264 = ("-c:v", "libx264", "-preset", "veryfast")
@@ -93,7 +94,7 @@ def test_an_event_keeps_its_time_and_its_shape(tmp_path, extractors, name):
         assert extraction.duration_seconds == pytest.approx(6, abs=1.1 / 30)
 
     if name.startswith(("rotated", "wide", "tall", "odd", "resized")):
-        *_, last = Decoding(path, fps=30, resize=32, crop=32, frame_step=4)
+        *_, last = Decoding(path, fps=30, framing=CentreCrop(32, 32), frame_step=4)
         square = np.zeros((32, 32), bool)
         square[8:16, 8:16] = True
         np.testing.assert_array_equal(last[..., 1] > 128, square)

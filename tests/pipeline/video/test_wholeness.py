@@ -5,6 +5,7 @@ import pytest
 from pipeline.video.containers import ends_early
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.video.framing import CentreCrop
 from pipeline.video.limits import Limits
 from pipeline.video.wholeness import require_whole
 from tests.samples import make_clip
@@ -40,7 +41,7 @@ def assert_cut_short(path):
     with pytest.raises(VideoFailure) as download:
         require_whole(path)
     with pytest.raises(VideoFailure) as decoding:
-        list(Decoding(path, fps=30, resize=36, crop=32, frame_step=1))
+        list(Decoding(path, fps=30, framing=CentreCrop(36, 32), frame_step=1))
     assert (download.value.reason, decoding.value.reason) == (Reason.NETWORK, Reason.CORRUPT)
 
 

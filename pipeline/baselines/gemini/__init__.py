@@ -1,0 +1,1 @@
+"""Gemini, shown a video's frames and asked for its actions."""

@@ -1,0 +1,41 @@
+"""The answers that were paid for, a file each, under the digest of their question."""
+
+from typing import Literal
+
+from pydantic import ValidationError
+
+from pipeline.errors import ActionmineError
+from pipeline.records import Record
+from pipeline.store.storage import Storage
+
+Outcome = Literal["complete", "cut_off", "blocked"]
+
+
+class Answer(Record):
+    video: str
+    model: str
+    outcome: Outcome
+    reason: str
+    """The service's own word for how it ended."""
+    text: str
+    max_tokens: int
+    input_tokens: int
+    output_tokens: int
+    """Those of its thinking too."""
+
+
+def find_answer(storage: Storage, question: str, max_tokens: int) -> Answer | None:
+    """None too if it ran into a lower limit than this one."""
+    if (data := storage.read(f"{question}.json")) is None:
+        return None
+    try:
+        answer = Answer.model_validate_json(data)
+    except ValidationError:
+        raise ActionmineError(
+            f"The answer {storage.location}/{question}.json is damaged. Delete it to ask again."
+        ) from None
+    return None if answer.outcome == "cut_off" and answer.max_tokens < max_tokens else answer
+
+
+def put_answer(storage: Storage, question: str, answer: Answer) -> None:
+    storage.put(f"{question}.json", answer.model_dump_json(indent=2).encode())

@@ -1,0 +1,68 @@
+"""Learned prompts in the store: a safetensors file, and a card that commits it."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from pipeline.errors import ActionmineError, some_of
+from pipeline.records import Record, now
+from pipeline.store.models import digest_of
+from pipeline.store.names import checked_name
+from pipeline.store.store import Store
+
+_FOLDER = "prompts"
+
+
+class PromptSettings(Record):
+    steps: int
+    learning_rate: float
+    batch_size: int
+    seed: int
+
+
+class PromptCard(Record):
+    name: str
+    created_at: datetime = Field(default_factory=now)
+    weights_digest: str
+    fingerprint: str
+    """Of the settings and the segments."""
+    settings: PromptSettings
+    subset: str
+    classes: list[str]
+    segments: int
+    accuracy: float
+    """The percentage of those same segments that the prompts name correctly."""
+
+
+def list_prompts(store: Store) -> list[str]:
+    return store.names(_FOLDER, ".json")
+
+
+def find_prompts(store: Store, name: str) -> PromptCard | None:
+    return store.read_record(_card_key(name), PromptCard)
+
+
+def add_prompts(store: Store, card: PromptCard, weights: bytes) -> PromptCard:
+    """Gives the card that has the name, which is another run's if that was quicker."""
+    store.storage.put(_weights_key(card), weights)
+    store.create_record(_card_key(card.name), card)
+    return find_prompts(store, card.name) or card
+
+
+def read_prompt_weights(store: Store, name: str) -> bytes:
+    if (card := find_prompts(store, name)) is None:
+        known = some_of(list_prompts(store), 10) or "none; `actionmine baseline prompts` makes some"
+        raise ActionmineError(f"The store has no learned prompts {name!r}. It has: {known}.")
+    weights = store.storage.read(_weights_key(card))
+    if weights is None or digest_of(weights) != card.weights_digest:
+        where = f"{store.storage.location}/{_weights_key(card)}"
+        raise ActionmineError(f"The weights of {name!r} are missing or damaged: {where}")
+    return weights
+
+
+def _card_key(name: str) -> str:
+    return f"{_FOLDER}/{checked_name(name)}.json"
+
+
+def _weights_key(card: PromptCard) -> str:
+    return f"{_FOLDER}/{checked_name(card.name)}.{card.weights_digest}.safetensors"

@@ -1,0 +1,59 @@
+"""Another tool's proposals, as the candidates to name."""
+
+from pathlib import Path
+
+import numpy as np
+
+from localizer.segments import Proposals
+from pipeline.annotations.matching import IdIndex
+from pipeline.annotations.results import as_proposals, read_results
+from pipeline.errors import ActionmineError, some_of
+from pipeline.reporting import counted
+from pipeline.store.features import VideoFeatures
+
+
+class ProposalFile:
+    def __init__(self, path: Path) -> None:
+        results = read_results(path).results
+        self.path = path
+        self.by_video = {video: as_proposals(found) for video, found in results.items()}
+        self._index = IdIndex(results)
+        self._num_labels = len({d.get("label") for found in results.values() for d in found})
+        self._absent: list[str] = []
+        self._num_taken = self._num_unusable = 0
+        for video, found in self.by_video.items():
+            if len(wrong := found.scores[(found.scores < 0) | (found.scores > 1)]):
+                raise ActionmineError(
+                    f"{path}: a proposal of {video!r} has the score {wrong[0]:g}, but an "
+                    "actionness lies between 0 and 1. Convert logits or percentages first."
+                )
+
+    def candidates(self, video: VideoFeatures) -> Proposals:
+        if (listed := self._index.find(video.id)) is None:
+            self._absent.append(video.id)
+            return as_proposals([])
+        found = self.by_video[listed]
+        starts, ends = found.segments.T
+        usable = np.minimum(ends, video.duration_seconds) > np.maximum(starts, 0)
+        self._num_taken += len(found)
+        self._num_unusable += int((~usable).sum())
+        return found[usable]
+
+    def review(self) -> list[str]:
+        """Notes on the candidates that were taken. Raises if they cannot be of these videos."""
+        if not self._num_taken:
+            raise ActionmineError(f"{self.path} has no proposals for these videos.")
+        unusable = f"{self._num_unusable:,} of {counted(self._num_taken, 'proposal')}"
+        if self._num_unusable > self._num_taken / 2:
+            raise ActionmineError(
+                f"{self.path}: {unusable} are empty or lie outside their video. "
+                "Segments must be [start, end] in seconds."
+            )
+        notes = []
+        if self._num_unusable:
+            notes.append(f"Left out {unusable}: empty, or outside the video.")
+        if self._absent:
+            notes.append(f"{self.path} does not list {some_of(self._absent)}.")
+        if self._num_labels > 1:
+            notes.append(f"Ignored the {self._num_labels} labels of {self.path}.")
+        return notes
