@@ -25,7 +25,8 @@ class FrozenLinear(nn.Module):
         self._weight = weight.detach().to(dtype).contiguous()
         self._bias = None if bias is None else bias.detach().to(dtype)
         self._then = then
-        if weight.is_cpu and torch.cpu.get_capabilities().get("avx2"):
+        # With AVX2 alone, torch's own product is the faster one.
+        if weight.is_cpu and torch.cpu.get_capabilities().get("avx512_f"):
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, _USUAL_ROWS)
 
     def forward(self, x: Tensor) -> Tensor:

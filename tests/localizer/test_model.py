@@ -108,7 +108,7 @@ def test_a_frozen_model_in_bfloat16_stays_close(device):
         torch.testing.assert_close(ours.cpu(), exact, atol=0.05, rtol=0)
 
 
-@pytest.mark.parametrize("capabilities", [torch.cpu.get_capabilities(), {}], ids=["own", "none"])
+@pytest.mark.parametrize("capabilities", [{"avx512_f": torch.backends.mkldnn.is_available()}, {}])
 @pytest.mark.parametrize(
     ("name", "then"), [("none", nn.Identity()), ("gelu", nn.GELU()), ("swish", nn.SiLU())]
 )
