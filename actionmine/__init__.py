@@ -6,25 +6,29 @@ raises `ActionmineError` on bad input or a failed run.
 """
 
 from pipeline.errors import ActionmineError
+from pipeline.operations.baseline_gemini import baseline_gemini
+from pipeline.operations.baseline_prompts import baseline_prompts
+from pipeline.operations.compact import compact
 from pipeline.operations.demo import demo
 from pipeline.operations.detect import detect
 from pipeline.operations.doctor import doctor
 from pipeline.operations.evaluate import evaluate
-from pipeline.operations.exporting import export_features, export_labels
-from pipeline.operations.gemini import baseline_gemini
-from pipeline.operations.importing import import_checkpoint, import_features
+from pipeline.operations.export_features import export_features
+from pipeline.operations.export_labels import export_labels
+from pipeline.operations.import_checkpoint import import_checkpoint
+from pipeline.operations.import_features import import_features
 from pipeline.operations.label import label
 from pipeline.operations.metrics import metrics
-from pipeline.operations.modelupkeep import prune, rollback
-from pipeline.operations.prompts import baseline_prompts
+from pipeline.operations.prune import prune
 from pipeline.operations.refresh import refresh
+from pipeline.operations.remove import remove
 from pipeline.operations.report import report
+from pipeline.operations.rollback import rollback
 from pipeline.operations.scaling import scaling
 from pipeline.operations.scrape import scrape
 from pipeline.operations.split import split
 from pipeline.operations.status import status
 from pipeline.operations.train import train
-from pipeline.operations.upkeep import compact, remove
 
 __all__ = [
     "ActionmineError",

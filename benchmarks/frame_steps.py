@@ -18,7 +18,7 @@ import actionmine
 from benchmarks.measuring import describe_machine, mean_and_deviation
 from pipeline.annotations.reading import read_annotations
 from pipeline.devices import best_device
-from pipeline.operations.session import open_session
+from pipeline.operations.support.session import open_session
 from pipeline.reporting import format_table
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import find_model

@@ -31,8 +31,8 @@ from pipeline.devices import best_device
 from pipeline.inference.detector import Detector
 from pipeline.inference.holdout import Holdout
 from pipeline.operations.label import LabelResult
-from pipeline.operations.selftraining import SelfTraining, trained_in
-from pipeline.operations.session import open_session, session
+from pipeline.operations.support.self_training import SelfTraining, trained_in
+from pipeline.operations.support.session import open_session, session
 from pipeline.operations.train import TrainResult
 from pipeline.plots import plot_gains
 from pipeline.reporting import format_table

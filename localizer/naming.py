@@ -1,4 +1,4 @@
-"""Naming candidates: pool their features and compare them with a vector per class."""
+"""Naming candidates: pool their features, compare with a vector per class, and keep the best."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

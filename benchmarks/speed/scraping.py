@@ -20,7 +20,7 @@ from benchmarks.speed.material import by_typical_length, save_random_vit
 from benchmarks.speed.timing import Row, median_seconds, seconds_of
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.loading import load_backbone
-from pipeline.operations.session import open_session
+from pipeline.operations.support.session import open_session
 from pipeline.stages.embedded import this_machine
 from pipeline.stages.resources import Workers, plan_inference
 from pipeline.store.features import list_shards, read_shard

@@ -8,32 +8,32 @@ from typing import Any
 
 Words = tuple[str, ...]
 
-# With its module, which is imported only when the command is chosen.
-COMMANDS: dict[Words, str] = {
-    ("demo",): "demo",
-    ("refresh",): "refresh",
-    ("scrape",): "scrape",
-    ("train",): "train",
-    ("label",): "label",
-    ("scaling",): "scaling",
-    ("detect",): "detect",
-    ("evaluate",): "evaluate",
-    ("status",): "status",
-    ("remove",): "upkeep",
-    ("compact",): "upkeep",
-    ("rollback",): "modelupkeep",
-    ("prune",): "modelupkeep",
-    ("report",): "report",
-    ("metrics",): "metrics",
-    ("doctor",): "doctor",
-    ("split",): "split",
-    ("import", "features"): "importing",
-    ("import", "checkpoint"): "importing",
-    ("export", "features"): "exporting",
-    ("export", "labels"): "exporting",
-    ("baseline", "prompts"): "prompts",
-    ("baseline", "gemini"): "gemini",
-}
+# Each has a module and a function of its name, imported only when it is chosen.
+COMMANDS: list[Words] = [
+    ("demo",),
+    ("refresh",),
+    ("scrape",),
+    ("train",),
+    ("label",),
+    ("scaling",),
+    ("detect",),
+    ("evaluate",),
+    ("status",),
+    ("remove",),
+    ("compact",),
+    ("rollback",),
+    ("prune",),
+    ("report",),
+    ("metrics",),
+    ("doctor",),
+    ("split",),
+    ("import", "features"),
+    ("import", "checkpoint"),
+    ("export", "features"),
+    ("export", "labels"),
+    ("baseline", "prompts"),
+    ("baseline", "gemini"),
+]
 GROUPS = {
     "import": "Add features or a checkpoint made elsewhere.",
     "export": "Write features or pseudo-labels for other tools.",
@@ -42,7 +42,7 @@ GROUPS = {
 
 
 def import_path(command: Words) -> str:
-    return f"pipeline.operations.{COMMANDS[command]}:{'_'.join(command)}"
+    return "pipeline.operations.{0}:{0}".format("_".join(command))
 
 
 def operation_of(command: Words) -> Callable[..., Any]:
@@ -51,6 +51,7 @@ def operation_of(command: Words) -> Callable[..., Any]:
 
 def summary_of(command: Words) -> str:
     """From the source, since importing every operation would make `--help` take a second."""
-    source = files("pipeline.operations").joinpath(f"{COMMANDS[command]}.py").read_text("utf-8")
+    name = "_".join(command)
+    source = files("pipeline.operations").joinpath(f"{name}.py").read_text("utf-8")
     functions = {f.name: f for f in ast.parse(source).body if isinstance(f, ast.FunctionDef)}
-    return (ast.get_docstring(functions["_".join(command)]) or "").partition("\n\nArgs:")[0]
+    return (ast.get_docstring(functions[name]) or "").partition("\n\nArgs:")[0]

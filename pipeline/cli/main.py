@@ -60,7 +60,7 @@ def build_app() -> App:
             config: A TOML file of settings. Flags win.
         """
         from pipeline.cli.config import read_settings
-        from pipeline.operations.session import Result, open_session
+        from pipeline.operations.support.session import Result, open_session
 
         words = app.parse_commands(tokens)[0]
         if config:

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from pipeline.operations.arguments import Location
 from pipeline.operations.refresh import RefreshResult, refresh
 from pipeline.operations.report import DEFAULT_OUTPUT, report
-from pipeline.operations.session import operation, session
+from pipeline.operations.support.arguments import Location
+from pipeline.operations.support.session import operation, session
 
 _CLIPS = {"training": 10, "validation": 6, None: 10}
 # The clips are easy, and the preset's own steps would double the wait.

@@ -15,11 +15,11 @@ from pipeline.annotations.vocabulary import choose_class_names
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.errors import ActionmineError, no_video_succeeded
 from pipeline.inference.inputs import Inputs
-from pipeline.operations import arguments as types
-from pipeline.operations.classifiers import Naming, choose_classifier
-from pipeline.operations.opening import read_ledger
-from pipeline.operations.session import Result, operation, session
-from pipeline.operations.subsets import annotated_among
+from pipeline.operations.support import arguments as types
+from pipeline.operations.support.classifiers import Naming, choose_classifier
+from pipeline.operations.support.opening import read_ledger
+from pipeline.operations.support.session import Result, operation, session
+from pipeline.operations.support.subsets import annotated_among
 from pipeline.reporting import clock, counted, format_table
 from pipeline.store.features import VideoFeatures
 from pipeline.store.ledger import Ledger
@@ -103,7 +103,7 @@ def detect(
         split: Base and novel classes, in place of --classes.
         split_index: Which split, if the file has several.
         only: Only this side of the split: the constrained protocol.
-        annotations: Only the stored videos that it lists.
+        annotations: If no video is named, only the stored ones that it lists.
         subset: Only this subset of --annotations.
         max_detections: For each video. Default: the model's cap, which grows with the length.
         min_score: Leave out detections that score less.
@@ -180,8 +180,7 @@ def _choose_inputs(
     ledger: Ledger,
     given: ProposalFile | None,
 ) -> Inputs:
-    if videos and (annotations or subset):
-        raise ActionmineError("Give videos, or --annotations and --subset, not both.")
+    # No error beside --annotations, which a settings file often gives to every command.
     if videos:
         return Inputs.resolve(videos, ledger)
     if not ledger.stored:

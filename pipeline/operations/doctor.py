@@ -7,8 +7,8 @@ from pipeline.checks.findings import Finding
 from pipeline.checks.machine import MachineChecks, check_store
 from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.errors import ActionmineError
-from pipeline.operations.arguments import Location
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import Location
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import counted
 from pipeline.stages.resources import plan_inference, plan_training
 from pipeline.store.space import UNDECIDED

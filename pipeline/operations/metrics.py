@@ -10,8 +10,8 @@ from pydantic import Field
 
 from pipeline.errors import ActionmineError
 from pipeline.monitoring.recording import EVERY_SECONDS
-from pipeline.operations.arguments import Location, Rate
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import Location, Rate
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import every
 from pipeline.store.storage import open_storage
 

@@ -10,13 +10,13 @@ from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.inference.gate import pass_gate
 from pipeline.inference.holdout import Holdout, choose_holdout
-from pipeline.operations import arguments as types
-from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
-from pipeline.operations.refreshresult import RefreshResult
-from pipeline.operations.runlog import RunLog
 from pipeline.operations.scrape import choose_videos, scrape
-from pipeline.operations.selftraining import SelfTraining, trained_in
-from pipeline.operations.session import operation, session
+from pipeline.operations.support import arguments as types
+from pipeline.operations.support.opening import feature_space_for, lease_on, read_ledger
+from pipeline.operations.support.refresh_result import RefreshResult
+from pipeline.operations.support.run_log import RunLog
+from pipeline.operations.support.self_training import SelfTraining, trained_in
+from pipeline.operations.support.session import operation, session
 from pipeline.stages.resources import plan_training
 from pipeline.store.leases import Lease, LeaseHeld
 from pipeline.store.ledger import Ledger

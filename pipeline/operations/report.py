@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.annotations.reading import read_annotations
-from pipeline.operations.arguments import File, Location
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import File, Location
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.report.page import render_page
 from pipeline.report.reading import Reading, open_read_only
 from pipeline.report.review import MOST_VIDEOS, review_store

@@ -9,10 +9,10 @@ from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
 from pipeline.inference.holdout import Gain, Holdout, choose_holdout
-from pipeline.operations import arguments as types
-from pipeline.operations.opening import lease_on, read_ledger
-from pipeline.operations.selftraining import SelfTraining, trained_in
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support import arguments as types
+from pipeline.operations.support.opening import lease_on, read_ledger
+from pipeline.operations.support.self_training import SelfTraining, trained_in
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.operations.train import TrainResult
 from pipeline.plots import check_plot_path, plot_gains
 from pipeline.reporting import counted, format_table

@@ -10,11 +10,11 @@ from pipeline.annotations.idsets import read_id_set
 from pipeline.checks.machine import MachineChecks
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
-from pipeline.operations import arguments as types
 from pipeline.operations.doctor import require_healthy
-from pipeline.operations.opening import feature_space_for, lease_on, read_ledger
-from pipeline.operations.scraperun import ScrapeRun
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support import arguments as types
+from pipeline.operations.support.opening import feature_space_for, lease_on, read_ledger
+from pipeline.operations.support.scrape_run import ScrapeRun
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import counted, tally
 from pipeline.scraping.estimate import Estimate, Plan, estimate_scrape
 from pipeline.scraping.fetching import Fetcher

@@ -3,8 +3,8 @@
 from pipeline.annotations.splits import Split
 from pipeline.annotations.vocabulary import read_class_names
 from pipeline.errors import ActionmineError
-from pipeline.operations.arguments import File
-from pipeline.operations.session import Result, operation
+from pipeline.operations.support.arguments import File
+from pipeline.operations.support.session import Result, operation
 from pipeline.reporting import format_table
 from pipeline.textfiles import write_file
 
@@ -39,14 +39,14 @@ def split(
 
     Args:
         classes: A file of class names.
-        annotations: Annotations, to take the names from.
+        annotations: Annotations to take the names from, if no such file is given.
         output: Write the split as JSON, for --split.
     """
     from pipeline.annotations.kinetics import covering_classes
 
     source = classes or annotations
-    if source is None or (classes and annotations):
-        raise ActionmineError("Give either a file of class names or --annotations.")
+    if source is None:
+        raise ActionmineError("Give a file of class names or --annotations.")
     covers = {name: covering_classes(name) for name in read_class_names(source)}
     kinetics = {name: min(found, key=len) for name, found in covers.items() if found}
     sides = Split(base=list(kinetics), novel=[name for name in covers if name not in kinetics])

@@ -7,9 +7,17 @@ from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
-from pipeline.operations.arguments import Count, File, Index, Location, Precision, Rate, Seed
-from pipeline.operations.opening import lease_on, read_ledger
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import (
+    Count,
+    File,
+    Index,
+    Location,
+    Precision,
+    Rate,
+    Seed,
+)
+from pipeline.operations.support.opening import lease_on, read_ledger
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import SetProgress, counted, every
 from pipeline.stages.resources import plan_training
 from pipeline.store.labels import require_label_set

@@ -1,1 +1,1 @@
-"""The two steps of a scrape for one video, without Ray: fetching it and encoding it."""
+"""A scrape without Ray: its plan, pace and accounts, and one video's fetching and encoding."""

@@ -148,7 +148,7 @@ def test_help_imports_neither_torch_nor_ray():
 def test_the_list_of_commands_imports_none_of_them():
     program = (
         "import sys; from pipeline.cli.main import main; main(['--help']); "
-        "sys.exit('numpy' in sys.modules or 'pipeline.operations.session' in sys.modules)"
+        "sys.exit('numpy' in sys.modules or 'pipeline.operations.support.session' in sys.modules)"
     )
     assert b"Score detections" in subprocess.check_output([sys.executable, "-c", program])
 

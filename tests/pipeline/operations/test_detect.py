@@ -56,6 +56,11 @@ def test_one_side_of_a_split_and_the_limits(trained, vectors, write):
     assert best.results["v6"] == found[:2]
 
 
+def test_a_named_video_wins_over_the_annotations_in_a_settings_file(cli, trained, write):
+    settings = write("all.toml", 'store = "{}"\nannotations = "{}"\nmodel = "m"'.format(*trained))
+    assert list(cli("detect", "v9", "--config", settings, "--json").json["results"]) == ["v9"]
+
+
 def test_the_table(cli, trained, vectors):
     outcome = cli("detect", "v6", "--store", trained[0], "--model", "m", "--class-vectors", vectors)
     header, first, *_, last = outcome.out.splitlines()

@@ -8,10 +8,11 @@ import pytest
 
 from localizer.segments import Proposals
 from pipeline.errors import ActionmineError
+from pipeline.operations.compact import compact
 from pipeline.operations.demo import demo
 from pipeline.operations.refresh import RefreshResult
+from pipeline.operations.remove import remove
 from pipeline.operations.report import report
-from pipeline.operations.upkeep import compact, remove
 from pipeline.report.links import link_to
 from pipeline.report.review import MOST_VIDEOS
 from pipeline.report.sampling import choose_videos

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from pipeline.operations.session import open_session, session
+from pipeline.operations.support.session import open_session, session
 from pipeline.stages.resources import plan_training
 from pipeline.store.models import require_model
 from tests.samples import stage1_job, synthetic_store

@@ -15,7 +15,7 @@ import actionmine
 from actionmine import ActionmineError
 from pipeline.demo.server import serving
 from pipeline.encoders.description import describe_encoder
-from pipeline.operations.session import open_session
+from pipeline.operations.support.session import open_session
 from pipeline.scraping.encoding import VideoEncoder
 from pipeline.scraping.fetching import Fetched
 from pipeline.store.features import list_shards, shard_key

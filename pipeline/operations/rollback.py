@@ -1,12 +1,9 @@
-"""`rollback` and `prune`."""
+"""`rollback`: move `current` back."""
 
 from pipeline.errors import ActionmineError, some_of
-from pipeline.operations.arguments import Index, Location
-from pipeline.operations.opening import lease_on
-from pipeline.operations.session import Result, operation
-from pipeline.reporting import counted
+from pipeline.operations.support.arguments import Location
+from pipeline.operations.support.session import Result, operation
 from pipeline.store.models import Pointer, change_pointer, list_models, read_weights, require_model
-from pipeline.store.pruning import plan_pruning
 from pipeline.store.store import Store
 
 
@@ -19,25 +16,6 @@ class RollbackResult(Result):
             f"The current model is {self.current} again, in place of {self.previous}. "
             "Only a model that is trained from now on can pass the gate."
         )
-
-
-class PruneResult(Result):
-    models: list[str]
-    label_sets: list[str]
-    bytes: int
-    deleted: bool
-
-    def summary(self) -> str:
-        if not self.models and not self.label_sets:
-            return "Nothing to prune."
-        lines = [f"model   {name}" for name in self.models]
-        lines += [f"labels  {name}" for name in self.label_sets]
-        amount = (
-            f"{counted(len(self.models), 'model')} and "
-            f"{counted(len(self.label_sets), 'label set')}, {self.bytes / 1e6:,.1f} MB"
-        )
-        ending = f"Deleted {amount}." if self.deleted else f"Would delete {amount}. --yes does it."
-        return "\n".join([*lines, ending])
 
 
 @operation
@@ -72,27 +50,3 @@ def rollback(*, store: Location, to: str | None = None) -> RollbackResult:
     before, after = change_pointer(opened, move_back)
     assert before
     return RollbackResult(current=after.model, previous=before.model)
-
-
-@operation
-def prune(*, store: Location, keep: Index = 3, yes: bool = False) -> PruneResult:
-    """Show the old models and their labels, or delete them.
-
-    Args:
-        store: A folder or an s3:// prefix.
-        keep: How many of the newest models stay, and how many that were current before.
-        yes: Delete them.
-    """
-    opened = Store.open(store)
-    if yes:
-        with lease_on(opened, "models"):
-            pruning = plan_pruning(opened, keep)
-            pruning.run(opened)
-    else:
-        pruning = plan_pruning(opened, keep)
-    return PruneResult(
-        models=pruning.models,
-        label_sets=pruning.label_sets,
-        bytes=sum(pruning.sizes.values()),
-        deleted=yes,
-    )

@@ -8,10 +8,10 @@ from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.baselines.prompts.stored import PromptCard, PromptSettings, add_prompts, find_prompts
 from pipeline.errors import ActionmineError
-from pipeline.operations.arguments import Count, File, Index, Location, Rate, Seed
-from pipeline.operations.classifiers import text_side_of
-from pipeline.operations.opening import read_ledger
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import Count, File, Index, Location, Rate, Seed
+from pipeline.operations.support.classifiers import text_side_of
+from pipeline.operations.support.opening import read_ledger
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.records import fingerprint
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import digest_of

@@ -1,17 +1,15 @@
-"""`remove` and `compact`."""
+"""`remove`: take videos out of the pool."""
 
 from pathlib import Path
 
 from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.matching import IdIndex
 from pipeline.errors import ActionmineError, some_of
-from pipeline.operations.arguments import Location, Locations
-from pipeline.operations.opening import lease_on, read_ledger
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import Location, Locations
+from pipeline.operations.support.opening import read_ledger
+from pipeline.operations.support.session import Result, operation
 from pipeline.reporting import counted
 from pipeline.sources.ids import has_video_suffix, web_video
-from pipeline.store.compaction import Compaction
-from pipeline.store.features import list_shards
 from pipeline.store.removals import change_removed
 from pipeline.store.store import Store
 
@@ -24,22 +22,7 @@ class RemoveResult(Result):
         before = f" {self.already_removed:,} had been removed before." * bool(self.already_removed)
         return (
             f"Removed {counted(self.removed, 'video')} from the pool.{before} "
-            "`actionmine compact` deletes their data."
-        )
-
-
-class CompactResult(Result):
-    shards_before: int
-    shards: int
-    rewritten: int
-    """Of the shards before."""
-
-    def summary(self) -> str:
-        if not self.rewritten:
-            return f"Nothing to compact in {counted(self.shards, 'shard')}."
-        return (
-            f"Rewrote {self.rewritten:,} of {counted(self.shards_before, 'shard')}. "
-            f"The store now has {self.shards:,}."
+            "`actionmine compact` deletes what the store holds of removed videos."
         )
 
 
@@ -72,23 +55,3 @@ def remove(ids: Locations, *, store: Location) -> RemoveResult:
     return RemoveResult(
         removed=len(videos - ledger.removed), already_removed=len(videos & ledger.removed)
     )
-
-
-@operation
-def compact(*, store: Location) -> CompactResult:
-    """Merge small shards, and delete the features, labels and kept files of removed videos.
-
-    Args:
-        store: A folder or an s3:// prefix.
-    """
-    opened = Store.open(store)
-    with lease_on(opened, "scrape") as scraping, lease_on(opened, "models") as training:
-        ledger = read_ledger(opened, repair=True)
-        compaction = Compaction(opened, ledger, [scraping, training])
-        with session().reporter.progress("compact", len(compaction.groups), "shards") as show:
-            compaction.run(lambda done: show(done, ""))
-        return CompactResult(
-            shards_before=len(ledger.shards),
-            shards=len(list_shards(opened)),
-            rewritten=sum(map(len, compaction.groups)),
-        )

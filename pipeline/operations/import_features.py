@@ -1,20 +1,18 @@
-"""`import features` and `import checkpoint`."""
+"""`import features`: add features that were made elsewhere."""
 
 from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
 from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
-from pipeline.operations.arguments import Count, File, Location, Rate
-from pipeline.operations.opening import lease_on, read_ledger
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import Count, File, Location, Rate
+from pipeline.operations.support.opening import lease_on, read_ledger
+from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import counted
-from pipeline.store import models
 from pipeline.store.features import OK, Attempt
 from pipeline.store.ledger import REMOVED
 from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
-from pipeline.training.presets import DEFAULT_PRESET, find_preset
 
 
 class ImportFeaturesResult(Result):
@@ -27,25 +25,6 @@ class ImportFeaturesResult(Result):
         skipped = f" Skipped {self.already_stored:,} whose ids the store has already."
         imported = f"Imported {counted(self.imported, 'video')}: {self.space.describe()}."
         return imported + (skipped if self.already_stored else "")
-
-
-class ImportCheckpointResult(Result):
-    model: str
-    width: int
-    levels: int
-    heads: int
-    attention_window: int
-    class_outputs: int
-    teacher: bool
-    """Whether the weights are the checkpoint's moving average."""
-
-    def summary(self) -> str:
-        merged = f" Its {self.class_outputs} classes are merged into one actionness."
-        return (
-            f"Imported {self.model} from the {'teacher' if self.teacher else 'student'}: width "
-            f"{self.width}, {self.levels} levels. Check what the file does not record: "
-            f"--heads {self.heads}, --attention-window {self.attention_window}."
-        ) + (merged if self.class_outputs > 1 else "")
 
 
 @operation
@@ -115,54 +94,3 @@ def import_features(
 def _encoder_fields(name: str) -> dict[str, object]:
     space = describe_encoder(name, frame_step=1)
     return space.model_dump(include={"encoder", "weights_digest", "preprocessing", "dimension"})
-
-
-@operation
-def import_checkpoint(
-    file: File,
-    *,
-    store: Location,
-    name: str,
-    preset: str = DEFAULT_PRESET,
-    attention_window: Count | None = None,
-    heads: Count | None = None,
-) -> ImportCheckpointResult:
-    """Add a localizer from a checkpoint of ActionFormer or STOV-TAL. The file is not executed.
-
-    Args:
-        file: Such as epoch_035.pth.tar.
-        store: A folder or an s3:// prefix, with the kind of features that the model was trained on.
-        name: The new model's name.
-        preset: Gives what weights do not show. ActivityNet's models need activitynet.
-        attention_window: Default: the preset's, which is 19 for thumos14.
-        heads: Attention heads. Default: 4.
-    """
-    models.check_new_name(name)
-    given = {"attention_window": attention_window, "heads": heads}
-    unrecorded = find_preset(preset).architecture.model_dump()
-    unrecorded |= {setting: value for setting, value in given.items() if value is not None}
-    opened = Store.open(store)
-    from pipeline.exchange.checkpoints import read_localizer
-    from pipeline.inference.weights import serialize_weights
-
-    model, input_dimension, is_teacher = read_localizer(file, unrecorded)
-    if input_dimension != opened.space.dimension:
-        raise ActionmineError(
-            f"The model in {file} takes features of dimension {input_dimension}, but the store's "
-            f"have {opened.space.dimension}."
-        )
-    weights = serialize_weights(model.state_dict())
-    card = models.ModelCard(
-        name=name,
-        weights_digest=models.digest_of(weights),
-        space=opened.space,
-        architecture=model.architecture,
-        preset=preset,
-        training=None,
-    )
-    before = models.find_model(opened, name)
-    if before is None:
-        models.add_model(opened, card, weights)
-    elif (before.weights_digest, before.architecture) != (card.weights_digest, card.architecture):
-        raise models.name_taken(name)
-    return ImportCheckpointResult(model=name, teacher=is_teacher, **dict(model.architecture))

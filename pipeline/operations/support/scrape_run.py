@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pipeline.errors import ActionmineError
 from pipeline.monitoring.meter import Meter, working
-from pipeline.operations.session import session
+from pipeline.operations.support.session import session
 from pipeline.reporting import SetProgress, counted, every, tally
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.pacing import Pacing

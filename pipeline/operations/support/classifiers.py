@@ -9,7 +9,7 @@ from pipeline.annotations.kinetics import other_actions
 from pipeline.annotations.vocabulary import read_class_vectors
 from pipeline.baselines.prompts.stored import read_prompt_weights
 from pipeline.errors import ActionmineError
-from pipeline.operations.session import session
+from pipeline.operations.support.session import session
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 

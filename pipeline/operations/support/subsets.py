@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.annotations.matching import require_match
 from pipeline.annotations.reading import read_annotations
 from pipeline.errors import ActionmineError
-from pipeline.operations.session import session
+from pipeline.operations.support.session import session
 
 
 def annotated_among(

@@ -1,28 +1,18 @@
-"""`export features` and `export labels`."""
+"""`export labels`: pseudo-labels for other tools to train on."""
 
-import numpy as np
 from pydantic_core import to_json
 
 from pipeline.annotations.idsets import read_id_set
 from pipeline.errors import ActionmineError, some_of
 from pipeline.exchange.labels import database_entry
-from pipeline.operations.arguments import File, Files, Location
-from pipeline.operations.opening import read_ledger
-from pipeline.operations.session import Result, operation, session
+from pipeline.operations.support.arguments import File, Files, Location
+from pipeline.operations.support.opening import read_ledger
+from pipeline.operations.support.session import Result, operation
 from pipeline.reporting import counted
 from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
 from pipeline.store.models import current_model, require_model
-from pipeline.store.names import file_name_for
 from pipeline.store.store import Store
 from pipeline.textfiles import write_file
-
-
-class ExportFeaturesResult(Result):
-    videos: int
-    output: str
-
-    def summary(self) -> str:
-        return f"Wrote the features of {counted(self.videos, 'video')} to {self.output}."
 
 
 class ExportLabelsResult(Result):
@@ -39,24 +29,6 @@ class ExportLabelsResult(Result):
             f"{counted(self.videos, 'video')} to {self.output}. Left out: "
             f"{self.videos_without_labels:,} with no pseudo-label, {self.excluded:,} by --exclude."
         )
-
-
-@operation
-def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
-    """Write each video's features to ID.npy, as float16 of shape (snippets, dimensions).
-
-    Args:
-        store: A folder or an s3:// prefix.
-        output: A folder. It is made if there is none.
-    """
-    opened = Store.open(store)
-    ledger = read_ledger(opened)
-    output.mkdir(parents=True, exist_ok=True)
-    with session().reporter.progress("export", len(ledger.stored), "videos") as set_progress:
-        for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
-            np.save(output / f"{file_name_for(video.id)}.npy", video.features)
-            set_progress(done, "")
-    return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))
 
 
 @operation

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.errors import ActionmineError, some_of
-from pipeline.operations.session import session
+from pipeline.operations.support.session import session
 from pipeline.store.features import set_aside, shard_key
 from pipeline.store.leases import Lease, LeaseName, holding
 from pipeline.store.ledger import Ledger

@@ -11,9 +11,9 @@ from pipeline.annotations.vocabulary import choose_class_names
 from pipeline.baselines.gemini.instruction import instruction_for, parse_answer
 from pipeline.baselines.gemini.run import Run
 from pipeline.errors import ActionmineError, no_video_succeeded, some_of
-from pipeline.operations import arguments as types
-from pipeline.operations.session import Result, operation, session
-from pipeline.operations.subsets import annotated_among
+from pipeline.operations.support import arguments as types
+from pipeline.operations.support.session import Result, operation, session
+from pipeline.operations.support.subsets import annotated_among
 from pipeline.reporting import counted
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources

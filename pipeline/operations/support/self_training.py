@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pipeline.annotations.matching import IdIndex
-from pipeline.operations.arguments import Threshold
 from pipeline.operations.label import LabelResult, make_label_set
-from pipeline.operations.session import Result, session
+from pipeline.operations.support.arguments import Threshold
+from pipeline.operations.support.session import Result, session
 from pipeline.operations.train import TrainResult, run_job
 from pipeline.records import fingerprint
 from pipeline.store.history import Trained, last_trained, put_trained

@@ -4,8 +4,8 @@ from types import TracebackType
 from typing import Self
 
 from pipeline.errors import ActionmineError
-from pipeline.operations.arguments import Location
-from pipeline.operations.session import session
+from pipeline.operations.support.arguments import Location
+from pipeline.operations.support.session import session
 from pipeline.records import now
 from pipeline.redaction import redact
 from pipeline.store.history import RefreshRun, put_run

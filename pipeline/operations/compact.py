@@ -1,0 +1,44 @@
+"""`compact`: merge small shards, and drop removed videos."""
+
+from pipeline.operations.support.arguments import Location
+from pipeline.operations.support.opening import lease_on, read_ledger
+from pipeline.operations.support.session import Result, operation, session
+from pipeline.reporting import counted
+from pipeline.store.compaction import Compaction
+from pipeline.store.features import list_shards
+from pipeline.store.store import Store
+
+
+class CompactResult(Result):
+    shards_before: int
+    shards: int
+    rewritten: int
+    """Of the shards before."""
+
+    def summary(self) -> str:
+        if not self.rewritten:
+            return f"Nothing to compact in {counted(self.shards, 'shard')}."
+        return (
+            f"Rewrote {self.rewritten:,} of {counted(self.shards_before, 'shard')}. "
+            f"The store now has {self.shards:,}."
+        )
+
+
+@operation
+def compact(*, store: Location) -> CompactResult:
+    """Merge small shards, and delete the features, labels and kept files of removed videos.
+
+    Args:
+        store: A folder or an s3:// prefix.
+    """
+    opened = Store.open(store)
+    with lease_on(opened, "scrape") as scraping, lease_on(opened, "models") as training:
+        ledger = read_ledger(opened, repair=True)
+        compaction = Compaction(opened, ledger, [scraping, training])
+        with session().reporter.progress("compact", len(compaction.groups), "shards") as show:
+            compaction.run(lambda done: show(done, ""))
+        return CompactResult(
+            shards_before=len(ledger.shards),
+            shards=len(list_shards(opened)),
+            rewritten=sum(map(len, compaction.groups)),
+        )

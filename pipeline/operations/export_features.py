@@ -1,0 +1,36 @@
+"""`export features`: a NumPy file for each video."""
+
+import numpy as np
+
+from pipeline.operations.support.arguments import File, Location
+from pipeline.operations.support.opening import read_ledger
+from pipeline.operations.support.session import Result, operation, session
+from pipeline.reporting import counted
+from pipeline.store.names import file_name_for
+from pipeline.store.store import Store
+
+
+class ExportFeaturesResult(Result):
+    videos: int
+    output: str
+
+    def summary(self) -> str:
+        return f"Wrote the features of {counted(self.videos, 'video')} to {self.output}."
+
+
+@operation
+def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
+    """Write each video's features to ID.npy, as float16 of shape (snippets, dimensions).
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: A folder. It is made if there is none.
+    """
+    opened = Store.open(store)
+    ledger = read_ledger(opened)
+    output.mkdir(parents=True, exist_ok=True)
+    with session().reporter.progress("export", len(ledger.stored), "videos") as set_progress:
+        for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
+            np.save(output / f"{file_name_for(video.id)}.npy", video.features)
+            set_progress(done, "")
+    return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))

@@ -1,0 +1,1 @@
+"""What the operations share, and the parts of the longer ones."""
