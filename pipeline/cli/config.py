@@ -58,7 +58,7 @@ def _check(table: Mapping[str, Any], words: tuple[str, ...], path: Path) -> None
 
 
 def _check_value(value: object, types: set[object], where: str) -> None:
-    """The flags' parser would round 2.5 to 2, and take `false` for a name."""
+    """The flags' parser would take `false` for a name, and would not name the file."""
     for item in value if isinstance(value, list) else [value]:
         if item == "":
             raise ActionmineError(f"{where} is empty. Give it a value or leave it out.")

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from pipeline.errors import ActionmineError
 from pipeline.monitoring.recording import EVERY_SECONDS
-from pipeline.operations.support.arguments import Location, Rate
+from pipeline.operations.support.arguments import Index, Location, Rate
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.reporting import every
 from pipeline.store.storage import open_storage
@@ -33,7 +33,7 @@ class MetricsResult(Result):
 def metrics(
     *,
     store: Location,
-    port: Annotated[int, Field(ge=0, lt=2**16)] = 9470,
+    port: Annotated[Index, Field(lt=2**16)] = 9470,
     host: str = "127.0.0.1",
     interval: Rate = 30.0,
     once: bool = False,

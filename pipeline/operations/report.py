@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.annotations.reading import read_annotations
-from pipeline.operations.support.arguments import File, Location
+from pipeline.operations.support.arguments import File, Index, Location
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.report.page import render_page
 from pipeline.report.reading import Reading, open_read_only
@@ -43,7 +43,7 @@ def report(
     annotations: File | None = None,
     labels: str | None = None,
     model: str | None = None,
-    sample: Annotated[int, Field(ge=0, le=MOST_VIDEOS)] = 24,
+    sample: Annotated[Index, Field(le=MOST_VIDEOS)] = 24,
 ) -> ReportResult:
     """Write one HTML page with the pseudo-labels, sample videos, models and scrapes.
 

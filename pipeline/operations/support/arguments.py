@@ -1,10 +1,11 @@
 """Types of arguments that several operations take."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from pipeline.video.failures import Reason
@@ -12,6 +13,14 @@ from pipeline.video.failures import Reason
 
 def as_list(value: object) -> object:
     return [value] if isinstance(value, str | Path | float) else value
+
+
+def _whole_number(_: type, tokens: Sequence[Token]) -> int:
+    """The parser's own conversion would take 2.5 for 2, and 1.000 for 1."""
+    try:
+        return int(tokens[0].value.removesuffix(".0"))
+    except ValueError:
+        raise ValueError("Give a whole number, in digits alone.") from None
 
 
 def _count_or_percentage(value: str | int) -> str | int:
@@ -25,9 +34,10 @@ Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
 Location = str | Path
 Locations = Annotated[list[Location], BeforeValidator(as_list)]
 Texts = Annotated[list[str], BeforeValidator(as_list)]
-Count = Annotated[int, Field(gt=0)]
-Index = Annotated[int, Field(ge=0)]
-Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Whole = Annotated[int, Parameter(converter=_whole_number, n_tokens=1)]
+Count = Annotated[Whole, Field(gt=0)]
+Index = Annotated[Whole, Field(ge=0)]
+Seed = Annotated[Index, Field(lt=2**63)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Score = Annotated[float, Field(ge=0, le=1)]
 Threshold = Score | Literal["auto"]
