@@ -18,8 +18,8 @@ import actionmine
 from benchmarks.measuring import describe_machine, mean_and_deviation
 from pipeline.annotations.reading import read_annotations
 from pipeline.devices import best_device
+from pipeline.formatting import format_table
 from pipeline.operations.support.session import open_session
-from pipeline.reporting import format_table
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import find_model
 from pipeline.store.store import Store

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from benchmarks.measuring import Measured, describe_machine, run_measured
 from localizer.settings import Architecture
 from pipeline.encoders.description import describe_encoder
-from pipeline.reporting import format_table
+from pipeline.formatting import format_table
 from pipeline.store.features import Attempt, Thumbnail, shard_key
 from pipeline.store.ledger import Ledger
 from pipeline.store.s3 import S3Storage

@@ -16,8 +16,8 @@ import actionmine
 from benchmarks.measuring import Measured, describe_machine, run_measured
 from localizer.model import Localizer
 from localizer.settings import Architecture
+from pipeline.formatting import format_table
 from pipeline.inference.weights import serialize_weights
-from pipeline.reporting import format_table
 from pipeline.store.models import ModelCard, add_model, digest_of
 from pipeline.store.store import Store
 

@@ -28,6 +28,7 @@ from localizer.settings import RecipeName
 from pipeline.annotations.dataset import segments_of
 from pipeline.annotations.reading import read_annotations
 from pipeline.devices import best_device
+from pipeline.formatting import format_table
 from pipeline.inference.detector import Detector
 from pipeline.inference.holdout import Holdout
 from pipeline.operations.label import LabelResult
@@ -35,7 +36,6 @@ from pipeline.operations.support.self_training import SelfTraining, trained_in
 from pipeline.operations.support.session import open_session, session
 from pipeline.operations.train import TrainResult
 from pipeline.plots import plot_gains
-from pipeline.reporting import format_table
 from pipeline.store.labels import label_folder, labeled_shards, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, find_model, require_model

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pipeline.errors import ActionmineError
-from pipeline.textfiles import check_writable, write_file
+from pipeline.paths import check_writable, write_file
 
 _FORMATS = (".png", ".svg", ".pdf")
 X = TypeVar("X", int, float)

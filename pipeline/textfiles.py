@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -65,18 +64,6 @@ def parse_json(text: str, where: Path | str) -> Any:
         return json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise ActionmineError(f"{where} is not valid JSON: {error}") from None
-
-
-def check_writable(path: Path) -> None:
-    """For an output that takes long to compute."""
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise ActionmineError(f"Cannot write a file at {path}.")
-
-
-def write_file(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)
 
 
 def lines_of(text: str) -> Iterator[str]:

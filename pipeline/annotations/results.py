@@ -12,8 +12,9 @@ from typing_extensions import TypedDict
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.errors import ActionmineError, first_problem
+from pipeline.paths import write_file
 from pipeline.records import Record
-from pipeline.textfiles import read_json, write_file
+from pipeline.textfiles import read_json
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 

@@ -10,6 +10,7 @@ from pipeline.annotations.reading import find_annotation_table, is_json, read_an
 from pipeline.annotations.splits import Side, read_split
 from pipeline.arrayfiles import read_arrays
 from pipeline.errors import ActionmineError, some_of
+from pipeline.paths import user_path
 from pipeline.sources.ids import has_video_suffix, is_web_url
 from pipeline.textfiles import read_json
 
@@ -39,7 +40,7 @@ def resolve_class_names(arguments: Sequence[str]) -> list[str]:
         if has_video_suffix(argument) or is_web_url(argument):
             raise ActionmineError(f"{argument!r} is a video, not a class. Put it before --classes.")
         is_file = argument.lower().endswith(_LIST_SUFFIXES) or _is_other_file(argument)
-        names += read_class_names(Path(argument).expanduser()) if is_file else [argument.strip()]
+        names += read_class_names(user_path(argument)) if is_file else [argument.strip()]
     if not all(map(class_key, names)):
         raise ActionmineError("A class's name is empty.")
     return _distinct(names)

@@ -1,8 +1,7 @@
 """Encoder names, checked without importing torch."""
 
-from pathlib import Path
-
 from pipeline.errors import ActionmineError
+from pipeline.paths import user_path
 
 DEFAULT_ENCODER = "openclip:ViT-B-16-quickgelu/openai"
 _FILE_FAMILIES = ("vifi", "viclip")
@@ -17,7 +16,7 @@ def canonical_encoder_name(name: str) -> str:
             f"Unknown encoder {name!r}. Use openclip:MODEL/TAG, vifi:FILE, viclip:FILE or "
             f"timm:MODEL, such as {DEFAULT_ENCODER} or timm:resnet18.a1_in1k."
         )
-    path = Path(model).expanduser()
+    path = user_path(model)
     if family in _FILE_FAMILIES or path.exists() or model.startswith(("/", ".", "~")):
         return f"{family}:{path.resolve()}"
     return name

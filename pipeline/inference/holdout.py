@@ -7,8 +7,8 @@ from pipeline.annotations.dataset import Annotations, same_subset, segments_of
 from pipeline.annotations.matching import require_match
 from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes
 from pipeline.errors import ActionmineError
+from pipeline.progress import Reporter
 from pipeline.records import Record, fingerprint
-from pipeline.reporting import Reporter
 from pipeline.store import models
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import BootstrapSamples, HoldoutScore, ModelCard

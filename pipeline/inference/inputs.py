@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.annotations.matching import IdIndex
 from pipeline.errors import ActionmineError, some_of
+from pipeline.paths import user_path
 from pipeline.redaction import redact
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
@@ -25,7 +26,7 @@ class Inputs:
         index = IdIndex(ledger.stored)
         stored, sources = [], []
         for argument in map(str, arguments):
-            if "://" in argument or Path(argument).expanduser().exists():
+            if "://" in argument or user_path(argument).exists():
                 sources.append(argument)
             # A path that is not there is a mistake, even if the store has a video of that name.
             elif (found := index.find(argument)) and found.endswith(argument.removeprefix("v_")):

@@ -11,15 +11,15 @@ from pipeline.annotations.vocabulary import choose_class_names
 from pipeline.baselines.gemini.instruction import instruction_for, parse_answer
 from pipeline.baselines.gemini.run import Run
 from pipeline.errors import ActionmineError, no_video_succeeded, some_of
+from pipeline.formatting import counted
 from pipeline.operations.support import arguments as types
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.operations.support.subsets import annotated_among
-from pipeline.reporting import counted
+from pipeline.paths import check_writable
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.leases import holding
 from pipeline.store.storage import open_storage
-from pipeline.textfiles import check_writable
 from pipeline.video.probe import require_ffmpeg
 
 

@@ -1,9 +1,9 @@
 """`compact`: merge small shards, and drop removed videos."""
 
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Location
 from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted
 from pipeline.store.compaction import Compaction
 from pipeline.store.features import list_shards
 from pipeline.store.store import Store

@@ -14,18 +14,18 @@ from pipeline.annotations.splits import Side
 from pipeline.annotations.vocabulary import choose_class_names
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.errors import ActionmineError, no_video_succeeded
+from pipeline.formatting import clock, counted, format_table
 from pipeline.inference.inputs import Inputs
 from pipeline.operations.support import arguments as types
 from pipeline.operations.support.classifiers import Naming, choose_classifier
 from pipeline.operations.support.opening import read_ledger
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.operations.support.subsets import annotated_among
-from pipeline.reporting import clock, counted, format_table
+from pipeline.paths import check_writable
 from pipeline.store.features import VideoFeatures
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import CURRENT, ModelCard, require_model
 from pipeline.store.store import Store
-from pipeline.textfiles import check_writable
 
 if TYPE_CHECKING:
     from pipeline.inference.detector import Detector

@@ -7,9 +7,9 @@ from pipeline.checks.findings import Finding
 from pipeline.checks.machine import MachineChecks, check_store
 from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Location
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted
 from pipeline.stages.resources import plan_inference, plan_training
 from pipeline.store.space import UNDECIDED
 from pipeline.store.storage import open_storage

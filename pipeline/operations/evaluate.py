@@ -23,9 +23,9 @@ from pipeline.annotations.scoring import (
 )
 from pipeline.annotations.splits import Side, Split, read_splits
 from pipeline.errors import ActionmineError, some_of
+from pipeline.formatting import counted, format_table
 from pipeline.operations.support.arguments import File, Files, Index, as_list
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted, format_table
 
 
 class Run(ScoresBySide):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import File, Location
 from pipeline.operations.support.opening import read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted
 from pipeline.store.names import file_name_for
 from pipeline.store.store import Store
 

@@ -5,14 +5,14 @@ from pydantic_core import to_json
 from pipeline.annotations.idsets import read_id_set
 from pipeline.errors import ActionmineError, some_of
 from pipeline.exchange.labels import database_entry
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import File, Files, Location
 from pipeline.operations.support.opening import read_ledger
 from pipeline.operations.support.session import Result, operation
-from pipeline.reporting import counted
+from pipeline.paths import write_file
 from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
 from pipeline.store.models import current_model, require_model
 from pipeline.store.store import Store
-from pipeline.textfiles import write_file
 
 
 class ExportLabelsResult(Result):

@@ -4,10 +4,10 @@ from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
 from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Count, File, Location, Rate
 from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted
 from pipeline.store.features import OK, Attempt
 from pipeline.store.ledger import REMOVED
 from pipeline.store.space import UNDECIDED, FeatureSpace

@@ -4,10 +4,10 @@ import time
 from collections import Counter
 
 from pipeline.errors import ActionmineError, some_of
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Count, Location, Precision, Threshold
 from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted
 from pipeline.stages.resources import plan_inference, replan_inference
 from pipeline.store import labels
 from pipeline.store.ledger import Ledger

@@ -1,9 +1,9 @@
 """`prune`: delete old models and their labels."""
 
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Index, Location
 from pipeline.operations.support.opening import lease_on
 from pipeline.operations.support.session import Result, operation
-from pipeline.reporting import counted
 from pipeline.store.pruning import plan_pruning
 from pipeline.store.store import Store
 

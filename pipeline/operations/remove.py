@@ -1,14 +1,13 @@
 """`remove`: take videos out of the pool."""
 
-from pathlib import Path
-
 from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.matching import IdIndex
 from pipeline.errors import ActionmineError, some_of
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import Location, Locations
 from pipeline.operations.support.opening import read_ledger
 from pipeline.operations.support.session import Result, operation
-from pipeline.reporting import counted
+from pipeline.paths import user_path
 from pipeline.sources.ids import has_video_suffix, web_video
 from pipeline.store.removals import change_removed
 from pipeline.store.store import Store
@@ -39,7 +38,7 @@ def remove(ids: Locations, *, store: Location) -> RemoveResult:
     known = IdIndex([*ledger.stored, *ledger.unfinished, *ledger.removed])
     videos, unknown = set(), []
     for name in map(str, ids):
-        path, on_the_web = Path(name).expanduser(), web_video(name)
+        path, on_the_web = user_path(name), web_video(name)
         if found := known.find(name) or (on_the_web and known.find(on_the_web.id)):
             videos.add(found)
         elif "://" not in name and not has_video_suffix(name) and path.exists():

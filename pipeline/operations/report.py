@@ -6,16 +6,16 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.annotations.reading import read_annotations
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import File, Index, Location
 from pipeline.operations.support.session import Result, operation, session
+from pipeline.paths import check_writable, write_file
 from pipeline.report.page import render_page
 from pipeline.report.reading import Reading, open_read_only
 from pipeline.report.review import MOST_VIDEOS, review_store
-from pipeline.reporting import counted
 from pipeline.store.labels import require_label_set
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
-from pipeline.textfiles import check_writable, write_file
 
 DEFAULT_OUTPUT = Path("report.html")
 

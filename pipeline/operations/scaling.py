@@ -8,6 +8,7 @@ from localizer.settings import RecipeName
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted, format_table
 from pipeline.inference.holdout import Gain, Holdout, choose_holdout
 from pipeline.operations.support import arguments as types
 from pipeline.operations.support.opening import lease_on, read_ledger
@@ -15,7 +16,6 @@ from pipeline.operations.support.self_training import SelfTraining, trained_in
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.operations.train import TrainResult
 from pipeline.plots import check_plot_path, plot_gains
-from pipeline.reporting import counted, format_table
 from pipeline.store.store import Store
 from pipeline.training.planning import JobSettings
 from pipeline.training.presets import DEFAULT_PRESET, find_preset

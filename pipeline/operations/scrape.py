@@ -10,12 +10,12 @@ from pipeline.annotations.idsets import read_id_set
 from pipeline.checks.machine import MachineChecks
 from pipeline.encoders.names import canonical_encoder_name
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted, tally
 from pipeline.operations.doctor import require_healthy
 from pipeline.operations.support import arguments as types
 from pipeline.operations.support.opening import feature_space_for, lease_on, read_ledger
 from pipeline.operations.support.scrape_run import ScrapeRun
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import counted, tally
 from pipeline.scraping.estimate import Estimate, Plan, estimate_scrape
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
@@ -151,8 +151,12 @@ def scrape(
     if store is None:
         raise ActionmineError("Say where the features go, with --store.")
     require_ffmpeg()
-    space = feature_space_for(Store.find(store), encoder, frame_step, decide=not download_only)
+    existing = Store.find(store)
+    space = feature_space_for(existing, encoder, frame_step, decide=not download_only)
     opened = Store.open_for(store, space)
+    if not existing:
+        # After a typo in its name, everything would be scraped again without a word.
+        session().reporter.say(f"Made a new store at {opened.storage.location}.")
     min_side = space.preprocessing.resize if space.preprocessing else _USUAL_MIN_SIDE
     limits = Limits(max_seconds, max_megabytes, max_side)
     run = ScrapeRun(

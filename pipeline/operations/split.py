@@ -3,10 +3,10 @@
 from pipeline.annotations.splits import Split
 from pipeline.annotations.vocabulary import read_class_names
 from pipeline.errors import ActionmineError
+from pipeline.formatting import format_table
 from pipeline.operations.support.arguments import File
 from pipeline.operations.support.session import Result, operation
-from pipeline.reporting import format_table
-from pipeline.textfiles import write_file
+from pipeline.paths import write_file
 
 # Base and novel counts, by the number of classes.
 _IN_THE_PAPER = {

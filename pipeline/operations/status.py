@@ -1,10 +1,10 @@
 """`status`: what a store holds."""
 
 from pipeline.baselines.prompts.stored import list_prompts
+from pipeline.formatting import counted, tally
 from pipeline.operations.support.arguments import Location
 from pipeline.operations.support.opening import read_ledger
 from pipeline.operations.support.session import Result, operation
-from pipeline.reporting import counted, tally
 from pipeline.store.features import shard_key
 from pipeline.store.history import RefreshRun, find_run, list_runs
 from pipeline.store.labels import list_label_sets, require_label_set

@@ -7,6 +7,7 @@ from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted
 from pipeline.operations.support.arguments import (
     Count,
     File,
@@ -18,7 +19,7 @@ from pipeline.operations.support.arguments import (
 )
 from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.reporting import SetProgress, counted, every
+from pipeline.progress import SetProgress, every
 from pipeline.stages.resources import plan_training
 from pipeline.store.labels import require_label_set
 from pipeline.store.models import ModelCard, check_new_name, find_model, name_taken, require_model

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset
 from pipeline.annotations.matching import IdIndex, match_ids
 from pipeline.errors import some_of
+from pipeline.progress import Reporter
 from pipeline.report import models
 from pipeline.report.reading import Reading, clipped
 from pipeline.report.sampling import Group, choose_videos
@@ -12,7 +13,6 @@ from pipeline.report.scale import Stops
 from pipeline.report.scrapes import Failure, Throughput, read_scrapes
 from pipeline.report.survey import Survey, survey_labels
 from pipeline.report.videos import ShownVideo, add_detections, read_videos
-from pipeline.reporting import Reporter
 from pipeline.store.features import shard_key
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard

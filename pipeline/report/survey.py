@@ -8,9 +8,9 @@ import numpy as np
 from localizer.metrics import rank_detections
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo, segments_of
+from pipeline.progress import SetProgress
 from pipeline.report.reading import Reading
 from pipeline.report.scale import DURATION_BINS, Stops, duration_bins
-from pipeline.reporting import SetProgress
 from pipeline.store.labels import LabelSet, read_labels
 from pipeline.store.store import read_each
 

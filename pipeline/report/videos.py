@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo
+from pipeline.progress import SetProgress
 from pipeline.report.links import Link, link_to
 from pipeline.report.reading import Reading
 from pipeline.report.survey import read_proposals
-from pipeline.reporting import SetProgress
 from pipeline.store.features import OK, Thumbnail, read_features, shard_key
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard

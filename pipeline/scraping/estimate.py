@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pipeline.formatting import counted
 from pipeline.records import Record
-from pipeline.reporting import counted
 from pipeline.sources.ids import Video
 from pipeline.store.pace import Pace
 from pipeline.store.space import FeatureSpace

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from pipeline.errors import ActionmineError
+from pipeline.paths import user_path
 from pipeline.sources.ids import Video, has_video_suffix, unsigned, web_video
 from pipeline.sources.lists import read_list
 from pipeline.store import kept
@@ -41,7 +42,7 @@ def _videos_of(source: str) -> list[Video]:
         return _s3_videos(source.rstrip("/"))
     if "://" in source and (video := web_video(source)):
         return [video]
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.is_dir():
         return _folder_videos(path)
     if path.exists():
@@ -55,7 +56,7 @@ def _videos_of(source: str) -> list[Video]:
 def _store_at(source: str) -> Store | None:
     """A store can be named by its folder of videos too."""
     is_prefix = source.startswith("s3://") and not has_video_suffix(source)
-    if not is_prefix and ("://" in source or not Path(source).expanduser().is_dir()):
+    if not is_prefix and ("://" in source or not user_path(source).is_dir()):
         return None
     parent, _, name = source.rstrip("/").rpartition("/")
     is_videos = name == kept.FOLDER and parent not in ("", "s3:/")

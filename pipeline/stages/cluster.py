@@ -12,8 +12,8 @@ from typing import TypeVar
 from platformdirs import user_log_path
 
 from pipeline.errors import ActionmineError
+from pipeline.progress import Reporter
 from pipeline.records import now
-from pipeline.reporting import Reporter
 from pipeline.stages.embedded import embedded_ray, this_machine
 from pipeline.stages.resources import DOWNLOADS, Node, with_gpus_to_come
 from pipeline.store.storage import Storage

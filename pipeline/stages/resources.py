@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pipeline.errors import ActionmineError
-from pipeline.reporting import counted
+from pipeline.formatting import counted
 
 DOWNLOADER_CPUS = 0.25
 DOWNLOADS = "downloads"

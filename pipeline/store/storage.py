@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from pipeline.errors import ActionmineError
+from pipeline.paths import user_path
 
 
 class Storage(Protocol):
@@ -42,7 +43,8 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
         from pipeline.store.s3 import S3Storage
 
         return S3Storage(location)
-    if "://" in location or not location:
+    # `s3:/bucket` is a typo, or what `Path` makes of a prefix.
+    if "://" in location or location.lower().startswith("s3:") or not location:
         raise ActionmineError(f"A store is a folder or an s3:// prefix, not {location!r}.")
     return LocalStorage(Path(location))
 
@@ -54,7 +56,7 @@ def replace_if_unchanged(storage: Storage, key: str, old: bytes | None, new: byt
 class LocalStorage:
     def __init__(self, root: Path) -> None:
         # Absolute, because Ray's workers run in another directory.
-        self._root = root.expanduser().resolve()
+        self._root = user_path(root).resolve()
         self.location = str(self._root)
         if self._root.is_file():
             raise ActionmineError(f"{root} is a file, but a store is a folder.")

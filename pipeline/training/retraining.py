@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pipeline.reporting import counted
+from pipeline.formatting import counted
 from pipeline.store.history import Trained
 
 

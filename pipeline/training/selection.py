@@ -8,8 +8,8 @@ from pipeline.annotations.dataset import Action, Annotations, class_keys, segmen
 from pipeline.annotations.matching import IdIndex, require_match
 from pipeline.annotations.splits import Split
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted
 from pipeline.records import fingerprint
-from pipeline.reporting import counted
 from pipeline.store.labels import LabelSet, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store

@@ -11,7 +11,7 @@ from pipeline.baselines.gemini.frames import jpeg_frames
 from pipeline.baselines.gemini.instruction import interleave
 from pipeline.baselines.gemini.planning import Request, local_file, plan_requests
 from pipeline.errors import ActionmineError
-from pipeline.reporting import Reporter
+from pipeline.progress import Reporter
 from pipeline.sources.ids import Video
 from pipeline.store.storage import Storage
 from pipeline.video.failures import Reason, VideoFailure

@@ -20,7 +20,7 @@ from pipeline.baselines.prompts.stored import PromptSettings
 from pipeline.devices import best_device
 from pipeline.encoders.text import TextEncoder
 from pipeline.errors import ActionmineError
-from pipeline.reporting import SetProgress
+from pipeline.progress import SetProgress
 from pipeline.store.features import VideoFeatures
 
 # Each step draws one of them for each of a segment's parts.

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, Token
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from pipeline.paths import user_path
 from pipeline.video.failures import Reason
 
 
@@ -29,7 +30,7 @@ def _count_or_percentage(value: str | int) -> str | int:
     return text if text.endswith("%") else int(text)
 
 
-File = Annotated[Path, AfterValidator(Path.expanduser)]
+File = Annotated[Path, AfterValidator(user_path)]
 Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
 Location = str | Path
 Locations = Annotated[list[Location], BeforeValidator(as_list)]

@@ -4,13 +4,13 @@ from textwrap import indent
 
 from pydantic import Field, computed_field
 
+from pipeline.formatting import format_table
 from pipeline.inference.gate import Verdict
 from pipeline.inference.holdout import Gain
 from pipeline.operations.scrape import ScrapeResult
 from pipeline.operations.support.self_training import Round, trained_in
 from pipeline.operations.support.session import Result
 from pipeline.operations.train import TrainResult
-from pipeline.reporting import format_table
 from pipeline.store.models import HoldoutScore
 
 

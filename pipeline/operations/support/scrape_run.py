@@ -10,9 +10,10 @@ from functools import partial
 import pyarrow as pa
 
 from pipeline.errors import ActionmineError
+from pipeline.formatting import counted, tally
 from pipeline.monitoring.meter import Meter, working
 from pipeline.operations.support.session import session
-from pipeline.reporting import SetProgress, counted, every, tally
+from pipeline.progress import SetProgress, every
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.pacing import Pacing
 from pipeline.scraping.passes import account_for

@@ -127,6 +127,7 @@ class SelfTraining:
         return self._run(replace(job, name=f"{job.name}-{job.fingerprint[:8]}"))
 
     def _run(self, job: Job) -> TrainResult:
+        """This and `_label` are all that needs Ray. The benchmarks replace them."""
         return run_job(job, self.workers)
 
     def _label(self, card: ModelCard, shards: list[str]) -> LabelResult:

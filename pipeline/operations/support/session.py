@@ -4,13 +4,15 @@ import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from pydantic import ValidationError, validate_call
 
 from pipeline.errors import ActionmineError, first_problem
+from pipeline.paths import check_not_an_input, user_path
+from pipeline.progress import Reporter
 from pipeline.records import Record
-from pipeline.reporting import Reporter
 from pipeline.stages.cluster import Cluster
 
 P = ParamSpec("P")
@@ -55,6 +57,9 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
+            if isinstance(output := kwargs.get("output"), str | Path):
+                inputs = [*args, *(value for name, value in kwargs.items() if name != "output")]
+                check_not_an_input(user_path(output), inputs)
             with open_session():
                 return validate_call(function)(*args, **kwargs)
         except ValidationError as error:
