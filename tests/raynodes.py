@@ -23,6 +23,9 @@ def quiet_environment(home):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+        # So that Ray's processes can still be found by their home.
+        "SPT_NOENV": "1",
     }
 
 

@@ -29,6 +29,9 @@ _ENVIRONMENT = {
     # Idle workers would hold 200 MB for each core.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    # Otherwise a process's new title wipes out the mark by which it is found.
+    "SPT_NOENV": "1",
 }
 
 
@@ -101,10 +104,12 @@ def _environment() -> dict[str, str]:
 
 def _kill_marked(mark: str) -> None:
     """Ray's shutdown does not wait for its workers, and knows nothing of their FFmpegs."""
-    marked = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.pid != os.getpid() and process.environ().get(_MARK) == mark:
-                process.kill()
-                marked.append(process)
-    psutil.wait_procs(marked, timeout=1)
+    # Twice, for the children that were started during the first sweep.
+    for _ in range(2):
+        marked = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get(_MARK) == mark:
+                    process.kill()
+                    marked.append(process)
+        psutil.wait_procs(marked, timeout=1)
