@@ -17,13 +17,13 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from pipeline.monitoring.meter import Meter
 from pipeline.stages.resources import Workers
 from pipeline.store.models import find_model
-from pipeline.training.job import Job
+from pipeline.training.job import HopelessJob, Job
 
 _RESTARTS = 2
 
 
 def train_on_ray(job: Job, workers: Workers, scratch: Path | None, meter: Meter) -> None:
-    def work() -> None:
+    def work() -> HopelessJob | None:
         import torch
         from ray.train.torch import get_device
 
@@ -34,13 +34,19 @@ def train_on_ray(job: Job, workers: Workers, scratch: Path | None, meter: Meter)
             torch.set_num_threads(workers.threads)
             context = ray.train.get_context()
             rank, size = context.get_world_rank(), context.get_world_size()
-            train_model(job, get_device(), rank, size, meter=meter)
+            try:
+                train_model(job, get_device(), rank, size, meter=meter)
+            except HopelessJob as error:
+                # If it were raised, Ray would start the job again.
+                return error
+        return None
 
-    run_on_workers(work, workers, scratch)
+    if error := run_on_workers(work, workers, scratch):
+        raise error
 
 
-def run_on_workers(work: Callable[[], None], workers: Workers, scratch: Path | None) -> None:
-    """Runs `work` in a process group: NCCL on GPUs, gloo on CPUs. A failure restarts all of it."""
+def run_on_workers(work: Callable[[], Any], workers: Workers, scratch: Path | None) -> Any:
+    """Gives the first worker's result. NCCL on GPUs, gloo on CPUs. A failure restarts them all."""
     with tempfile.TemporaryDirectory(prefix="actionmine-") as unused:
         trainer = DataParallelTrainer(
             work,
@@ -58,7 +64,7 @@ def run_on_workers(work: Callable[[], None], workers: Workers, scratch: Path | N
             ),
         )
         try:
-            trainer.fit()
+            return trainer.fit().return_value  # type: ignore[attr-defined]
         except SystemExit:
             # Ray Train answers Ctrl-C by exiting with the status of a success.
             raise KeyboardInterrupt from None

@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from localizer.settings import Architecture, Recipe
+from pipeline.errors import ActionmineError
 from pipeline.records import Record, fingerprint
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
 from pipeline.training.videos import TrainingVideos
+
+
+class HopelessJob(ActionmineError):
+    """Every worker raises it at the same point, and would do so again after a restart."""
 
 
 class Progress(Record):

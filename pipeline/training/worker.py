@@ -14,11 +14,10 @@ from localizer.batches import Batch
 from localizer.model import Localizer
 from localizer.training import FailedStep, MeanTeacher, NotFinite
 from pipeline.devices import localizer_dtype
-from pipeline.errors import ActionmineError
 from pipeline.inference.weights import load_localizer, serialize_weights
 from pipeline.monitoring.meter import Meter, working
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
-from pipeline.training.job import Job, Progress
+from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.training.stream import stream_batches
 
 CHECKPOINT_SECONDS = 300.0
@@ -94,7 +93,7 @@ def _metered_step(trainer: MeanTeacher, batch: Batch, job: Job, meter: Meter) ->
     return loss
 
 
-def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -> ActionmineError:
+def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -> HopelessJob:
     # The same words on every worker, since the user sees the error of any one of them.
     everyones = [ids] * num_workers
     if num_workers > 1:
@@ -103,7 +102,7 @@ def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -
     advice = "Stop other programs that use it, or use a larger GPU or a smaller --preset."
     if isinstance(failure, NotFinite):
         advice = "Try a lower --learning-rate or --precision float32."
-    return ActionmineError(f"{failure} at step {step}, on {videos}. {advice}")
+    return HopelessJob(f"{failure} at step {step}, on {videos}. {advice}")
 
 
 def _resume(trainer: MeanTeacher, job: Job, num_workers: int) -> list[float]:
@@ -122,7 +121,7 @@ def _resume(trainer: MeanTeacher, job: Job, num_workers: int) -> list[float]:
         raise
     # Damaged bytes can raise nearly any type.
     except Exception as error:
-        raise ActionmineError(
+        raise HopelessJob(
             f"The checkpoint {job.store.storage.location}/{key} is damaged. "
             "Delete it to train from the start."
         ) from error

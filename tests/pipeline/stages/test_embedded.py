@@ -135,6 +135,8 @@ def test_a_failure_in_a_worker_is_a_short_message(namespace, tmp_path):
         _, err = process.communicate()
     assert (process.returncode, "Traceback" in err) == (1, False), err
     assert "actionmine: The loss is nan at step" in err
+    log = Path(re.search(r"Its log: (.+)", err)[1]).read_text()
+    assert log.count("Started training worker group") == 1
     assert namespace.leftovers() == []
 
 
@@ -145,7 +147,9 @@ def test_a_failure_in_a_worker_is_a_short_message(namespace, tmp_path):
 def test_an_interruption_leaves_nothing(namespace, tmp_path, moment, number):
     _, annotations = synthetic_store(tmp_path / "store", tmp_path)
     reached = {
-        "start": lambda: any("raylet" in str(found) for found in namespace.leftovers()),
+        "start": lambda: any(
+            "ray::RuntimeEnvAgent" in str(found) for found in namespace.leftovers()
+        ),
         "training": lambda: any(tmp_path.rglob("progress.json")),
     }
     with namespace.start(
