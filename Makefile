@@ -9,6 +9,7 @@ DATA := $(or $(ACTIONMINE_TEST_DATA),../shared/data)
 install: $(UV)
 	@command -v ffmpeg >/dev/null && command -v ffprobe >/dev/null || scripts/install-package ffmpeg
 	$(UV) sync --frozen
+	@$(BIN)/python -m compileall -q actionmine localizer pipeline
 
 demo: install
 	$(BIN)/actionmine demo

@@ -40,7 +40,7 @@ class Head:
         }
         ports = ["port", "ray-client-server-port", "dashboard-agent-listen-port"]
         options = [f"--{name}={free_port()}" for name in ports]
-        options += ["--head", "--num-cpus=2", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
+        options += ["--head", "--num-cpus=1", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
         options += [f"--dashboard-port={self.url.rpartition(':')[2]}"]
         options += ['--resources={"downloads": 1}']
         start_node(options, self._environment, home / "ray.log", ["env", "-C", folder])

@@ -142,7 +142,7 @@ def test_a_worker_without_the_weights_stops_the_run(tmp_path):
     Store.open_for(tmp_path / "store", describe_encoder(name, 1))
     shutil.rmtree(tmp_path / "clip")
     with pytest.raises(ActionmineError, match=r"(?s)weights are missing.*6 videos remain"):
-        actionmine.scrape(clips, store=tmp_path / "store")
+        actionmine.scrape(clips, store=tmp_path / "store", workers=1)
     assert actionmine.status(store=tmp_path / "store").videos == {"ok": 0, "setup": 3}
 
 
@@ -152,9 +152,9 @@ def test_kept_videos_need_no_second_download(bucket, site, tmp_path, encoder):
     assert actionmine.scrape(urls, store=first, download_only=True).downloaded == 3
     site.requests.clear()
     assert actionmine.scrape(urls, store=first, download_only=True).already_stored == 3
-    assert actionmine.scrape(urls, store=first, encoder=encoder).encoded == 3
+    assert actionmine.scrape(urls, store=first, encoder=encoder, workers=1).encoded == 3
     other = save_tiny_clip(tmp_path / "other", seed=1)
-    assert actionmine.scrape(first, store=second, encoder=other).encoded == 3
+    assert actionmine.scrape(first, store=second, encoder=other, workers=1).encoded == 3
     assert site.requests == []
     store = Store.open(second)
     assert Ledger.read(store).stored.keys() == Ledger.read(Store.open(first)).stored.keys()
@@ -164,5 +164,5 @@ def test_kept_videos_need_no_second_download(bucket, site, tmp_path, encoder):
     assert actionmine.scrape(urls, store=second, retry="removed").already_stored == 3
     (shard,) = list_shards(store)
     store.storage.put(shard_key(shard), b"damaged")
-    assert actionmine.scrape(urls, store=second).encoded == 3
+    assert actionmine.scrape(urls, store=second, workers=1).encoded == 3
     assert store.storage.names("damaged") == [f"{shard}.parquet"]
