@@ -67,14 +67,17 @@ class Annotations:
     def has_subset(self, name: str) -> bool:
         return _subset_key(name) in map(_subset_key, self.subset_names)
 
-    def subset(self, name: str | None) -> dict[str, AnnotatedVideo]:
+    def subset(self, name: str | None, flag: str = "--subset") -> dict[str, AnnotatedVideo]:
         """A subset's videos. A file that names no subsets is one, under any name."""
         names = self.subset_names
         if not names or (name is None and len(names) == 1):
             return self.videos
         if name is None or not self.has_subset(name):
-            problem = "Choose one with --subset" if name is None else f"{name!r} is not among them"
-            raise ActionmineError(f"{self.source} has the subsets {some_of(names, 10)}. {problem}.")
+            problem = "" if name is None else f" {name!r} is not among them."
+            raise ActionmineError(
+                f"{self.source} has the subsets {some_of(names, 10)}.{problem} "
+                f"Choose one with {flag}."
+            )
         return {
             video: entry for video, entry in self.videos.items() if same_subset(entry.subset, name)
         }

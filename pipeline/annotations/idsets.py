@@ -13,7 +13,7 @@ def read_id_set(path: Path, subset: str | None = None) -> IdIndex:
     if not path.exists():
         raise ActionmineError(f"There is no file {path}.")
     if subset is not None:
-        return IdIndex(read_annotations(path).subset(subset))
+        return IdIndex(read_annotations(path).subset(subset, "--pool-subset"))
     if path.is_dir():
         return IdIndex(read_annotations(path).videos)
     if is_text_list(path) and (table := find_annotation_table(path)):

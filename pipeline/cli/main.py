@@ -11,7 +11,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import (
+    App,
+    CycloptsError,
+    Group,
+    MissingArgumentError,
+    Parameter,
+    UnusedCliTokensError,
+)
 from cyclopts.config import Dict
 from pydantic import ValidationError
 
@@ -92,7 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ActionmineError as error:
         return _fail(str(error), 1, arguments)
     except CycloptsError as error:
-        return _fail(redact(_usage_message(error)), 2, arguments)
+        helper = " ".join(["actionmine", *(error.command_chain or []), "--help"])
+        return _fail(redact(f"{_usage_message(error)} See `{helper}`."), 2, arguments)
     except KeyboardInterrupt:
         return _fail("Interrupted. Run the command again to go on from here.", 130, arguments)
     except BrokenPipeError:
@@ -111,6 +119,11 @@ def _with_ids_protected(arguments: Sequence[str]) -> list[str]:
 def _usage_message(error: CycloptsError) -> str:
     if isinstance(error.__cause__, ValidationError) and error.argument:
         return f"Wrong setting. {error.argument.name}: {first_problem(error.__cause__)}."
+    if isinstance(error, UnusedCliTokensError):
+        return f"No flag takes {' '.join(error.unused_tokens or [])!r}."
+    # With unused words, the parser's own message looks for a misspelt flag among them.
+    if type(error) is MissingArgumentError and error.argument and not error.unused_tokens:
+        return f"Give a value for {error.argument.name}."
     return str(error)
 
 

@@ -6,7 +6,7 @@ from localizer.metrics import Ranking, rank_detections
 from pipeline.annotations.dataset import Annotations, same_subset, segments_of
 from pipeline.annotations.matching import require_match
 from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes
-from pipeline.errors import ActionmineError
+from pipeline.errors import ActionmineError, some_of
 from pipeline.progress import Reporter
 from pipeline.records import Record, fingerprint
 from pipeline.store import models
@@ -19,6 +19,7 @@ _BOOTSTRAP_SAMPLES = 1000
 
 
 def choose_holdout(annotations: Annotations, subset: str, holdout: str | None) -> str | None:
+    annotations.subset(subset)
     if holdout is None:
         usable = annotations.has_subset(_DEFAULT_HOLDOUT)
         return _DEFAULT_HOLDOUT if usable and not same_subset(subset, _DEFAULT_HOLDOUT) else None
@@ -27,7 +28,20 @@ def choose_holdout(annotations: Annotations, subset: str, holdout: str | None) -
             f"--holdout {holdout} would score the models on the videos that they train on. "
             "Give the held-out videos a subset of their own in the annotations."
         )
+    annotations.subset(holdout, "--holdout")
     return holdout
+
+
+def describe_unused(annotations: Annotations, subset: str, holdout: str | None) -> str | None:
+    """A misspelt subset, or `val` for `validation`, would otherwise show only after the run."""
+    used = [name for name in (subset, holdout) if name]
+    unused = [
+        name for name in annotations.subset_names if not any(same_subset(name, u) for u in used)
+    ]
+    if not unused:
+        return None
+    advice = "" if holdout else " --holdout names one on which to compare the models."
+    return f"Subsets of {annotations.source} that are not used: {some_of(unused)}.{advice}"
 
 
 class Gain(Record):

@@ -9,7 +9,7 @@ from pipeline.annotations.matching import require_match
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import read_split
 from pipeline.inference.gate import pass_gate
-from pipeline.inference.holdout import Holdout, choose_holdout
+from pipeline.inference.holdout import Holdout, choose_holdout, describe_unused
 from pipeline.operations.scrape import choose_videos, scrape
 from pipeline.operations.support import arguments as types
 from pipeline.operations.support.opening import feature_space_for, lease_on, read_ledger
@@ -113,6 +113,8 @@ def refresh(
         find_preset(preset)
         annotated = read_annotations(annotations)
         holdout = choose_holdout(annotated, subset, holdout)
+        if unused := describe_unused(annotated, subset, holdout):
+            session().reporter.say(unused)
         if classes := read_split(split, split_index):
             classes.require_covers(annotated)
         scraped = None

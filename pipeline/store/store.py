@@ -67,7 +67,8 @@ class Store:
         store = cls.find(location)
         if store is None:
             raise ActionmineError(
-                f"There is no store at {os.fspath(location)}. `actionmine scrape` makes one."
+                f"There is no store at {os.fspath(location)}. "
+                "`actionmine scrape` makes one, as does `refresh` with --videos."
             )
         return store
 

@@ -31,6 +31,14 @@ def workplace(tmp_path, monkeypatch, write):
     ("command", "message"),
     [
         ("scrap", "scrape"),
+        ("help", "See `actionmine --help`"),
+        ("status", "Give a value for --store. See `actionmine status --help`"),
+        ("status --store store extra", "No flag takes 'extra'"),
+        (f"{REFRESH} --holdout val", "'val' is not among them. Choose one with --holdout"),
+        (
+            "refresh --store new --annotations annotations.json --subset validation",
+            "used: training",
+        ),
         ("scrape absent.csv --store new", "no file or folder 'absent.csv'"),
         ("scrape v0.mp4", "--store"),
         ("scrape v0.mp4 --store new --encoder clip", "Unknown encoder 'clip'"),
