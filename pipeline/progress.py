@@ -86,14 +86,15 @@ class Reporter:
             disable=not self._console.is_terminal,
         )
         task = bar.add_task("", total=total)
-        last_line = time.monotonic()
+        last_line, last_done = time.monotonic(), 0.0
 
         def set_progress(done: float, detail: str) -> None:
-            nonlocal last_line
+            nonlocal last_line, last_done
             bar.update(task, completed=done, description=detail)
             if bar.disable and time.monotonic() - last_line >= _LINE_EVERY_SECONDS:
-                last_line = time.monotonic()
-                left = bar.tasks[0].time_remaining
+                # The estimate changes only with the count.
+                left = bar.tasks[0].time_remaining if done != last_done else None
+                last_line, last_done = time.monotonic(), done
                 estimate = f"about {timedelta(seconds=left)} left" if left else ""
                 parts = [f"{step}: {done:,.0f} of {total:,} {unit}", detail, estimate]
                 self.say(", ".join(filter(None, parts)))
