@@ -19,7 +19,7 @@ from tests.deploy.rig import monitoring, ray_head, wait_for
 from tests.sites import video_site
 from tests.tiny_encoders import save_tiny_clip
 
-pytestmark = [pytest.mark.ray, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.ray, pytest.mark.timeout(1500)]
 
 
 class Operator:

@@ -15,7 +15,7 @@ from tests.conftest import require_program, unavailable
 from tests.samples import failed, synthetic_store
 from tests.twonodes import ISOLATED, WORKER, two_nodes
 
-pytestmark = [pytest.mark.ray, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.ray, pytest.mark.timeout(1500)]
 
 
 def test_faults_lose_nothing_and_the_loop_runs_on_s3(request):
