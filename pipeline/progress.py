@@ -13,6 +13,7 @@ from rich import progress
 from rich.console import Console
 
 _LINE_EVERY_SECONDS = 15
+_LAST_CALL_SECONDS = 5
 
 SetProgress = Callable[[float, str], None]
 """Takes how much is done, and a detail to show beside it."""
@@ -28,11 +29,14 @@ def every(seconds: float, show: Callable[[], None]) -> Iterator[None]:
             with suppress(Exception):
                 show()
 
-    threading.Thread(target=repeat, daemon=True).start()
+    repeating = threading.Thread(target=repeat, daemon=True)
+    repeating.start()
     try:
         yield
     finally:
         done.set()
+        # A call may be using Ray, which stops next; or a store that is away, so not for ever.
+        repeating.join(_LAST_CALL_SECONDS)
 
 
 def _console_on(file: TextIO) -> Console:
