@@ -223,8 +223,7 @@ def _result(
     skipped = Counter(ledger.state_of(video.id) for video in videos if video.id not in tried)
     stored = sum(skipped.pop(state, 0) for state in (OK, DOWNLOADED, NEW))
     removed = skipped.pop(REMOVED, 0)
-    # A few dead videos that are left over from a good run are no failure of this one.
-    if not counts.successes and not ((stored or removed) and tried <= ledger.unfinished.keys()):
+    if not counts.successes and not counts.is_routine_beside(stored + removed):
         if not due:
             raise ActionmineError(
                 f"No video succeeded: all failed before ({tally(skipped)}). "

@@ -30,6 +30,7 @@ class Tally:
     fault: str | None = None
     """Why going on would only fail the remaining videos."""
     _in_a_row: Counter[str] = field(default_factory=Counter)
+    _first_failures: Counter[str] = field(default_factory=Counter)
 
     @property
     def successes(self) -> int:
@@ -39,6 +40,11 @@ class Tally:
     def failures(self) -> dict[str, int]:
         counts = self.outcomes.most_common()
         return {reason: count for reason, count in counts if reason not in (OK, DOWNLOADED)}
+
+    def is_routine_beside(self, num_done: int) -> bool:
+        """Any list has leftovers and some dead videos, whatever the state of the set-up."""
+        first = self._first_failures
+        return num_done > 0 and first.total() <= num_done and first.keys().isdisjoint(ADVICE)
 
     def add(self, table: pa.Table) -> str | None:
         """Describes the row if it is the first failure of its kind."""
@@ -52,8 +58,10 @@ class Tally:
             self._in_a_row.clear()
             return None
         failure = f"{row['id']} failed ({reason}): {row['message']}"
+        if is_first := row["id"] not in self.tried_before:
+            self._first_failures[reason] += 1
         # Videos that crashed on earlier runs come in a row by themselves.
-        if reason == Reason.SETUP or row["id"] not in self.tried_before:
+        if reason == Reason.SETUP or is_first:
             self._in_a_row[reason] += 1
         if self._in_a_row[reason] == _MOST_IN_A_ROW.get(reason):
             self.fault = f"{self._in_a_row[reason]} videos in a row failed alike. {failure}"

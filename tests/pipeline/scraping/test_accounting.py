@@ -2,6 +2,8 @@
 
 import pytest
 
+import actionmine
+from pipeline.operations.support.scrape_run import ScrapeRun
 from pipeline.scraping import passes
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
@@ -13,7 +15,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
 from pipeline.video.failures import Reason
-from tests.samples import SPACE, add_shard, failed, make_clip
+from tests.samples import SPACE, add_shard, encoded, failed, make_clip, synthetic_video
 
 VIDEOS = [Video(name, f"http://127.0.0.1:{1 + (name in 'ef')}/{name}") for name in "abcdef"]
 
@@ -121,3 +123,35 @@ def test_videos_under_an_s3_prefix(bucket):
     (video,) = resolve_sources([f"{bucket}/videos/"])
     assert Fetcher(256).fetch(video)[:3] == ("a", f"{bucket}/videos/a.mp4", b"content")
     assert Fetcher(256).fetch(Video("b", f"{bucket}/videos/b.mp4")).reason == "gone"
+
+
+@pytest.mark.parametrize(
+    ("reasons", "is_error"),
+    [
+        ({"leftover": "network"}, False),
+        ({"x": "gone", "y": "too_long"}, False),
+        ({"leftover": "network", "x": "gone"}, False),
+        ({"x": "gone", "y": "network"}, True),
+        ({"x": "gone", "y": "gone", "z": "gone"}, True),
+    ],
+)
+def test_a_few_dead_additions_to_a_stored_list_are_no_error(
+    tmp_path, write, monkeypatch, reasons, is_error
+):
+    def run(_, videos, tried_before, lease):
+        counts = Tally(tried_before)
+        for video in videos:
+            counts.add(failed(video.id, reasons[video.id]).to_table(8))
+        return counts
+
+    monkeypatch.setattr(ScrapeRun, "run", run)
+    store, features = Store.open_for(tmp_path / "store", SPACE), synthetic_video(0)[0]
+    add_shard(store, encoded("a", features), encoded("b", features), failed("leftover", "network"))
+    rows = [f"{video},http://127.0.0.1:1/{video}.mp4" for video in ["a", "b", *reasons]]
+    options = {"store": tmp_path / "store", "download_only": True}
+    listed = write("list.csv", "\n".join(["id,url", *rows]))
+    if is_error:
+        with pytest.raises(actionmine.ActionmineError, match="No video succeeded"):
+            actionmine.scrape(listed, **options)
+    else:
+        assert sum(actionmine.scrape(listed, **options).failed.values()) == len(reasons)
