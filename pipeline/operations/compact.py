@@ -6,6 +6,7 @@ from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
 from pipeline.store.compaction import Compaction
 from pipeline.store.features import list_shards
+from pipeline.store.storage import LocalStorage
 from pipeline.store.store import Store
 
 
@@ -37,6 +38,8 @@ def compact(*, store: Location) -> CompactResult:
         compaction = Compaction(opened, ledger, [scraping, training])
         with session().reporter.progress("compact", len(compaction.groups), "shards") as show:
             compaction.run(lambda done: show(done, ""))
+        if isinstance(opened.storage, LocalStorage):
+            opened.storage.delete_abandoned_drafts()
         return CompactResult(
             shards_before=len(ledger.shards),
             shards=len(list_shards(opened)),

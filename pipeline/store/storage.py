@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import IO, Protocol
 
 from pipeline.errors import ActionmineError
 from pipeline.paths import user_path
+
+_DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.draft"
+_ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 class Storage(Protocol):
@@ -99,6 +103,13 @@ class LocalStorage:
         top = self._root / folder
         files = (path for path in top.rglob("[!.]*") if path.is_file())
         return sorted(path.relative_to(top).as_posix() for path in files)
+
+    def delete_abandoned_drafts(self) -> None:
+        """Those of killed writers. A recent one may be of a writer that needs no lease."""
+        for draft in self._root.rglob(_DRAFT_PATTERN):
+            with suppress(FileNotFoundError):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    draft.unlink()
 
     def _publish(self, key: str, data: bytes, *, replace: bool) -> None:
         path = self._root / key

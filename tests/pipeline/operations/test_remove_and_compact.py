@@ -1,6 +1,7 @@
 """Removing videos, compacting, and damaged shards."""
 
 import itertools
+import os
 import shutil
 
 import numpy as np
@@ -18,7 +19,14 @@ from pipeline.store.leases import holding
 from pipeline.store.ledger import Ledger
 from pipeline.store.storage import LocalStorage
 from pipeline.store.store import Store
-from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video
+from tests.samples import (
+    SPACE,
+    add_random_model,
+    add_shard,
+    encoded,
+    failed,
+    synthetic_video,
+)
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 HYPHENS = ["-hbcdefghij", "--Xcdefghij"]
@@ -178,3 +186,25 @@ def test_a_damaged_label_shard_is_written_again(tmp_path):
         actionmine.label(store=tmp_path, model="random", threshold=0)
     assert actionmine.label(store=tmp_path, model="random", threshold=0).new_shards == 1
     np.testing.assert_equal(contents(store)["labels"]["a"], expected["a"])
+
+
+def test_compact_deletes_what_a_killed_write_left_but_no_write_under_way(tmp_path, monkeypatch):
+    store = Store.open_for(tmp_path, SPACE)
+    add_shard(store, video("a"))
+    store.storage.put("videos/.mine.draft", b"not of our making")
+
+    def killed_write():
+        before = set(tmp_path.rglob("*"))
+        with monkeypatch.context() as patch:
+            patch.setattr("os.replace", lambda *_: None)
+            patch.setattr("pathlib.Path.unlink", lambda *_, **__: None)
+            store.storage.put("videos/b.mp4", b"video")
+        (draft,) = set(tmp_path.rglob("*")) - before
+        return draft
+
+    old, recent = killed_write(), killed_write()
+    files = {path for path in tmp_path.rglob("*") if path.is_file()}
+    for path in files - {recent}:
+        os.utime(path, (0, 0))
+    actionmine.compact(store=tmp_path)
+    assert {path for path in files if not path.exists()} == {old}
