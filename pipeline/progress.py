@@ -2,10 +2,9 @@
 
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
 from typing import TextIO
 
@@ -13,30 +12,9 @@ from rich import progress
 from rich.console import Console
 
 _LINE_EVERY_SECONDS = 15
-_LAST_CALL_SECONDS = 5
 
 SetProgress = Callable[[float, str], None]
 """Takes how much is done, and a detail to show beside it."""
-
-
-@contextmanager
-def every(seconds: float, show: Callable[[], None]) -> Iterator[None]:
-    """Calls `show` on a thread. A failure there only delays the progress bar."""
-    done = threading.Event()
-
-    def repeat() -> None:
-        while not done.wait(seconds):
-            with suppress(Exception):
-                show()
-
-    repeating = threading.Thread(target=repeat, daemon=True)
-    repeating.start()
-    try:
-        yield
-    finally:
-        done.set()
-        # A call may be using Ray, which stops next; or a store that is away, so not for ever.
-        repeating.join(_LAST_CALL_SECONDS)
 
 
 def _console_on(file: TextIO) -> Console:

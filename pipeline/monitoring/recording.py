@@ -1,12 +1,12 @@
 """Copying a meter's figures into the store while a command runs."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from pipeline.errors import ActionmineError
 from pipeline.monitoring.meter import Meter
 from pipeline.records import now
+from pipeline.repeating import every
 from pipeline.store.activity import Activity, Command, put_activity, read_activity
 from pipeline.store.store import Store
 
@@ -23,25 +23,12 @@ def activity_so_far(store: Store, command: Command) -> Activity:
 
 @contextmanager
 def recording(store: Store, command: Command, meter: Meter, before: Activity) -> Iterator[None]:
-    done, ending = threading.Event(), dict[str, object](running=False, paused_sites={})
+    ending = dict[str, object](running=False, paused_sites={})
 
     def save(**changes: object) -> None:
-        # No fault of the monitoring may stop the work.
-        with suppress(Exception):
-            changes = {"succeeded_at": before.succeeded_at} | changes
-            put_activity(store, command, meter.read().model_copy(update=changes))
+        changes = {"succeeded_at": before.succeeded_at} | changes
+        put_activity(store, command, meter.read().model_copy(update=changes))
 
-    def keep_saving() -> None:
-        while not done.wait(EVERY_SECONDS):
-            save()
-        save(**ending)
-
-    # A daemon, so that a store that is away does not hold up the exit.
-    saving = threading.Thread(target=keep_saving, daemon=True)
-    saving.start()
-    try:
+    with every(EVERY_SECONDS, save, last=lambda: save(**ending), wait_seconds=_LAST_WRITE_SECONDS):
         yield
         ending |= {"succeeded_at": now(), "queues": {}}
-    finally:
-        done.set()
-        saving.join(_LAST_WRITE_SECONDS)

@@ -12,7 +12,7 @@ from pipeline.errors import ActionmineError
 from pipeline.monitoring.recording import EVERY_SECONDS
 from pipeline.operations.support.arguments import Index, Location, Rate
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.progress import every
+from pipeline.repeating import every
 from pipeline.store.storage import open_storage
 
 if TYPE_CHECKING:

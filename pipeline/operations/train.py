@@ -19,7 +19,8 @@ from pipeline.operations.support.arguments import (
 )
 from pipeline.operations.support.opening import lease_on, read_ledger
 from pipeline.operations.support.session import Result, operation, session
-from pipeline.progress import SetProgress, every
+from pipeline.progress import SetProgress
+from pipeline.repeating import every
 from pipeline.stages.resources import plan_training
 from pipeline.store.labels import require_label_set
 from pipeline.store.models import ModelCard, check_new_name, find_model, name_taken, require_model

@@ -1,7 +1,6 @@
-import threading
 import time
 
-from pipeline.progress import Reporter, every
+from pipeline.progress import Reporter
 
 
 def test_a_log_does_not_repeat_an_estimate_while_nothing_finishes(capsys, monkeypatch):
@@ -13,16 +12,3 @@ def test_a_log_does_not_repeat_an_estimate_while_nothing_finishes(capsys, monkey
     *_, moving, waiting = capsys.readouterr().err.splitlines()
     assert moving.startswith("scrape: 2 of 1,000 videos, about 0:")
     assert waiting == "scrape: 2 of 1,000 videos"
-
-
-def test_a_call_under_way_ends_before_what_it_uses_is_closed():
-    started, finished = threading.Event(), threading.Event()
-
-    def show():
-        started.set()
-        time.sleep(0.1)
-        finished.set()
-
-    with every(0.001, show):
-        started.wait()
-    assert finished.is_set()

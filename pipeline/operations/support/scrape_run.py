@@ -13,7 +13,8 @@ from pipeline.errors import ActionmineError
 from pipeline.formatting import counted, tally
 from pipeline.monitoring.meter import Meter, working
 from pipeline.operations.support.session import session
-from pipeline.progress import SetProgress, every
+from pipeline.progress import SetProgress
+from pipeline.repeating import every
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.pacing import Pacing
 from pipeline.scraping.passes import account_for

@@ -19,14 +19,7 @@ from pipeline.store.leases import holding
 from pipeline.store.ledger import Ledger
 from pipeline.store.storage import LocalStorage
 from pipeline.store.store import Store
-from tests.samples import (
-    SPACE,
-    add_random_model,
-    add_shard,
-    encoded,
-    failed,
-    synthetic_video,
-)
+from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video
 
 pytestmark = pytest.mark.usefixtures("without_ray")
 HYPHENS = ["-hbcdefghij", "--Xcdefghij"]
