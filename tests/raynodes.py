@@ -1,13 +1,20 @@
 """`ray start`, with token authentication and without its calls to the outside."""
 
+import os
 import secrets
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
+from pipeline.scratch import scratch_folder
+from tests.s3server import free_port
+
 BIN = Path(sys.executable).parent
-_OPTIONS = ["--block", "--num-gpus=0", "--object-store-memory=200000000"]
+_OPTIONS = ["--block", "--object-store-memory=200000000"]
 
 
 def quiet_environment(home):
@@ -41,3 +48,29 @@ def start_node(options, environment, log, prefix=()):
         if node.poll() is not None:
             raise RuntimeError(log.read_text())
         time.sleep(0.2)
+
+
+@contextmanager
+def loopback_head(folder, *options):
+    """Gives the head's address, and the environment in which to reach it."""
+    # Short, for the paths of Ray's sockets.
+    with scratch_folder("/tmp") as home:
+        environment = os.environ | quiet_environment(home)
+        environment |= {
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            # Otherwise Ray finds its address through a public one.
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
+        port = free_port()
+        options = [*options, "--head", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
+        options += [f"--port={port}", f"--ray-client-server-port={free_port()}"]
+        options += [f"--dashboard-agent-listen-port={free_port()}"]
+        try:
+            start_node(options, environment, home / "ray.log", ["env", "-C", folder])
+            yield f"127.0.0.1:{port}", environment
+        finally:
+            for process in psutil.process_iter():
+                with suppress(psutil.Error):
+                    if process.environ().get("HOME") == str(home):
+                        process.kill()

@@ -18,7 +18,7 @@ from tests.sites import video_site
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount"]
 HEAD, WORKER = "10.77.0.1", "10.77.0.2"
-_NODE_OPTIONS = ["--num-cpus=1"]
+_NODE_OPTIONS = ["--num-cpus=1", "--num-gpus=0"]
 
 
 def is_isolated():

@@ -54,7 +54,8 @@ def run_pools(items: Sequence[pa.Table], *pools: Pool) -> Generator[pa.Table]:
                 max_tasks_in_flight_per_actor=pool.threads,
                 enable_true_multi_threading=True,
             ),
-            batch_size=None,
+            # Ray refuses to give a GPU to a stage without a batch size.
+            batch_size=1,
             batch_format="pyarrow",
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,

@@ -6,14 +6,11 @@ import shutil
 import subprocess
 import time
 import urllib.request
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
-import psutil
-
-from pipeline.scratch import scratch_folder
-from tests.raynodes import BIN, quiet_environment, start_node
+from tests.raynodes import BIN, loopback_head
 from tests.s3server import free_port
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -28,22 +25,8 @@ def wait_for(find, seconds=180):
 
 
 class Head:
-    def __init__(self, home, folder):
-        """It starts in `folder`, against which jobs without a working directory resolve."""
-        self.url, self._folder = f"http://127.0.0.1:{free_port()}", folder
-        self._environment = os.environ | quiet_environment(home)
-        self._environment |= {
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-            # Otherwise Ray finds its address through a public one.
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "GLOO_SOCKET_IFNAME": "lo",
-        }
-        ports = ["port", "ray-client-server-port", "dashboard-agent-listen-port"]
-        options = [f"--{name}={free_port()}" for name in ports]
-        options += ["--head", "--num-cpus=1", "--node-ip-address=127.0.0.1", f"--temp-dir={home}"]
-        options += [f"--dashboard-port={self.url.rpartition(':')[2]}"]
-        options += ['--resources={"downloads": 1}']
-        start_node(options, self._environment, home / "ray.log", ["env", "-C", folder])
+    def __init__(self, url, folder, environment):
+        self.url, self._folder, self._environment = url, folder, environment
 
     def job(self, action, *words, **environment):
         return subprocess.run(
@@ -63,15 +46,11 @@ class Head:
 
 @contextmanager
 def ray_head(folder):
-    # Short, for the paths of Ray's sockets.
-    with scratch_folder("/tmp") as home:
-        try:
-            yield Head(home, folder)
-        finally:
-            for process in psutil.process_iter():
-                with suppress(psutil.Error):
-                    if process.environ().get("HOME") == str(home):
-                        process.kill()
+    """It starts in `folder`, against which jobs without a working directory resolve."""
+    port = free_port()
+    options = ["--num-cpus=1", "--num-gpus=0", '--resources={"downloads": 1}']
+    with loopback_head(folder, *options, f"--dashboard-port={port}") as (_, environment):
+        yield Head(f"http://127.0.0.1:{port}", folder, environment)
 
 
 class Prometheus:
