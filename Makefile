@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 DATA := $(or $(ACTIONMINE_TEST_DATA),../shared/data)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench reference
 
 install: $(UV)
 	@command -v ffmpeg >/dev/null && command -v ffprobe >/dev/null || scripts/install-package ffmpeg
@@ -16,6 +16,9 @@ demo: install
 
 bench: install
 	$(BIN)/python -m benchmarks.speed $(DATA) $(OPTIONS)
+
+reference: install
+	$(BIN)/python scripts/write_reference.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,30 +5,30 @@ flags as keyword arguments. It returns an object whose fields are those that `--
 raises `ActionmineError` on bad input or a failed run.
 """
 
-from pipeline.errors import ActionmineError
-from pipeline.operations.baseline_gemini import baseline_gemini
-from pipeline.operations.baseline_prompts import baseline_prompts
-from pipeline.operations.compact import compact
-from pipeline.operations.demo import demo
-from pipeline.operations.detect import detect
-from pipeline.operations.doctor import doctor
-from pipeline.operations.evaluate import evaluate
-from pipeline.operations.export_features import export_features
-from pipeline.operations.export_labels import export_labels
-from pipeline.operations.import_checkpoint import import_checkpoint
-from pipeline.operations.import_features import import_features
-from pipeline.operations.label import label
-from pipeline.operations.metrics import metrics
-from pipeline.operations.prune import prune
-from pipeline.operations.refresh import refresh
-from pipeline.operations.remove import remove
-from pipeline.operations.report import report
-from pipeline.operations.rollback import rollback
-from pipeline.operations.scaling import scaling
-from pipeline.operations.scrape import scrape
-from pipeline.operations.split import split
-from pipeline.operations.status import status
-from pipeline.operations.train import train
+from pipeline.commands.baseline_gemini import baseline_gemini
+from pipeline.commands.baseline_prompts import baseline_prompts
+from pipeline.commands.compact import compact
+from pipeline.commands.demo import demo
+from pipeline.commands.detect import detect
+from pipeline.commands.doctor import doctor
+from pipeline.commands.evaluate import evaluate
+from pipeline.commands.export_features import export_features
+from pipeline.commands.export_labels import export_labels
+from pipeline.commands.import_checkpoint import import_checkpoint
+from pipeline.commands.import_features import import_features
+from pipeline.commands.label import label
+from pipeline.commands.metrics import metrics
+from pipeline.commands.prune import prune
+from pipeline.commands.refresh import refresh
+from pipeline.commands.remove import remove
+from pipeline.commands.report import report
+from pipeline.commands.rollback import rollback
+from pipeline.commands.scaling import scaling
+from pipeline.commands.scrape import scrape
+from pipeline.commands.split import split
+from pipeline.commands.status import status
+from pipeline.commands.train import train
+from pipeline.messages.errors import ActionmineError
 
 __all__ = [
     "ActionmineError",

@@ -16,16 +16,8 @@ import torch
 
 import actionmine
 from benchmarks.measuring import describe_machine, mean_and_deviation
-from pipeline.annotations.reading import read_annotations
-from pipeline.devices import best_device
-from pipeline.formatting import format_table
-from pipeline.operations.support.session import open_session
-from pipeline.store.ledger import Ledger
-from pipeline.store.models import find_model
-from pipeline.store.store import Store
-from pipeline.training.planning import JobSettings, plan_job
-from pipeline.training.selection import select_labeled
-from pipeline.training.worker import train_model
+from pipeline.engines.choice import sharing_ray
+from pipeline.messages.formatting import format_table
 
 STEPS = (1, 2, 4, 8)
 
@@ -44,12 +36,7 @@ def write_unseen(folder: Path, path: Path) -> Path:
 
 def score(store: Path, seed: int, annotations: Path, unseen: Path) -> list[float]:
     name, results = f"seed{seed}", store / f"results{seed}.json"
-    if not find_model(opened := Store.open(store), name):
-        # Without Ray, whose start would take as long as the training.
-        ledger = Ledger.read(opened)
-        labeled = select_labeled(ledger, read_annotations(annotations), "training", None)
-        settings = JobSettings("small", seed=seed, recipe="default")
-        train_model(plan_job(opened, ledger, name, settings, labeled), best_device())
+    actionmine.train(store=store, annotations=annotations, name=name, preset="small", seed=seed)
     actionmine.detect(store=store, model=name, annotations=unseen, output=results)
     usual, strict = (
         actionmine.evaluate(results, annotations=unseen, tiou=tiou) for tiou in ("thumos14", 0.9)
@@ -68,7 +55,7 @@ def main() -> None:
     annotations = options.folder / "annotations.json"
     unseen = write_unseen(options.folder, options.work / "unseen.json")
     stores = {step: options.work / f"step{step}" for step in STEPS}
-    with open_session():
+    with sharing_ray():
         for step, store in stores.items():
             videos = options.folder / "videos"
             actionmine.scrape(videos, store=store, encoder=options.encoder, frame_step=step)

@@ -18,13 +18,13 @@ from benchmarks.measuring import describe_machine
 from benchmarks.speed.feeding import on_threads
 from benchmarks.speed.material import save_random_vit
 from benchmarks.speed.timing import median_seconds
-from pipeline.devices import best_device, computing_in, encoder_dtype
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.blocks import with_fast_blocks
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
-from pipeline.stages.resources import decoders_for
+from pipeline.workers.devices import best_device, computing_in, encoder_dtype
+from pipeline.workers.resources import decoders_for
 from tests.samples import make_clip
 
 _VIDEOS_A_DECODER = 3

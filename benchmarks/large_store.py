@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.measuring import Measured, describe_machine, run_measured
-from localizer.settings import Architecture
+from localizer.model.architecture import Architecture
 from pipeline.encoders.description import describe_encoder
-from pipeline.formatting import format_table
+from pipeline.messages.formatting import format_table
 from pipeline.store.features import Attempt, Thumbnail, shard_key
 from pipeline.store.ledger import Ledger
 from pipeline.store.s3 import S3Storage

@@ -14,12 +14,12 @@ import torch
 
 import actionmine
 from benchmarks.measuring import Measured, describe_machine, run_measured
-from localizer.model import Localizer
-from localizer.settings import Architecture
-from pipeline.formatting import format_table
-from pipeline.inference.weights import serialize_weights
+from localizer.model.architecture import Architecture
+from localizer.model.localizer import build_localizer
+from pipeline.messages.formatting import format_table
 from pipeline.store.models import ModelCard, add_model, digest_of
 from pipeline.store.store import Store
+from pipeline.store.weights import serialize_weights
 
 LENGTHS = (1, 16875, 33750, 67500)
 DIMENSION = 512
@@ -33,7 +33,7 @@ def make_store(folder: Path) -> Store:
     np.savez(folder / "classes.npz", **{f"c{n}": rng.normal(size=DIMENSION) for n in range(200)})
     store = Store.open(folder / "store")
     torch.manual_seed(0)
-    weights = Localizer(DIMENSION, Architecture()).state_dict()
+    weights = build_localizer(DIMENSION, Architecture()).state_dict()
     weights["offset_head.output.bias"] += 2
     data = serialize_weights(weights)
     card = ModelCard(

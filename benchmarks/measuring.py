@@ -65,7 +65,7 @@ def _highest_resident_bytes(process: psutil.Process) -> int:
 def describe_machine() -> str:
     import torch
 
-    from pipeline.devices import best_device, has_bfloat16
+    from pipeline.workers.devices import best_device, has_bfloat16
 
     name = platform.processor()
     with suppress(OSError, IndexError):

@@ -1,12 +1,12 @@
 """The whole loop on real video: scores, wall time, frames a second and peak memory.
 
-Usage: python -m benchmarks.reels FOLDER [--urls]
+Usage: python -m benchmarks.reels FOLDER [--urls] [--engine ray|local]
 
 FOLDER holds videos/ and annotations.json. With --urls, the videos are served on loopback and
 given as a list of ids and URLs.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from benchmarks.measuring import describe_machine, run_measured
 from pipeline.demo.server import serving
 
 
-def main(folder: Path, as_urls: bool) -> None:
+def main(folder: Path, as_urls: bool, engine: str) -> None:
     videos = folder / "videos"
     with tempfile.TemporaryDirectory() as scratch, serving(videos) as url:
         listing = Path(scratch, "videos.csv")
@@ -25,7 +25,7 @@ def main(folder: Path, as_urls: bool) -> None:
             *("--videos", listing if as_urls else videos),
             *("--annotations", folder / "annotations.json"),
             *("--encoder", "timm:resnet18.a1_in1k", "--frame-step", 4),
-            *("--preset", "small", "--workers", 2),
+            *("--preset", "small", "--engine", engine),
         ]
         first, second = run_measured(*command), run_measured(*command)
 
@@ -47,4 +47,9 @@ def main(folder: Path, as_urls: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), "--urls" in sys.argv)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--urls", action="store_true")
+    parser.add_argument("--engine", default="auto")
+    options = parser.parse_args()
+    main(options.folder, options.urls, options.engine)

@@ -12,7 +12,7 @@ import json
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -23,44 +23,46 @@ from matplotlib.figure import Figure
 
 from benchmarks.measuring import describe_machine, mean_and_deviation
 from benchmarks.thumos_data import SETTINGS, Figures, Thumos
+from localizer.learning.recipe import RecipeName
 from localizer.segments import tiou
-from localizer.settings import RecipeName
 from pipeline.annotations.dataset import segments_of
 from pipeline.annotations.reading import read_annotations
-from pipeline.devices import best_device
-from pipeline.formatting import format_table
-from pipeline.inference.detector import Detector
-from pipeline.inference.holdout import Holdout
-from pipeline.operations.label import LabelResult
-from pipeline.operations.support.self_training import SelfTraining, trained_in
-from pipeline.operations.support.session import open_session, session
-from pipeline.operations.train import TrainResult
-from pipeline.plots import plot_gains
-from pipeline.store.labels import label_folder, labeled_shards, stream_labels
+from pipeline.engines.local import LocalEngine
+from pipeline.labeling.planning import LabelingSettings
+from pipeline.loop.holdout import Holdout
+from pipeline.loop.planning import Planner
+from pipeline.loop.running import Round, run_steps, trained_in
+from pipeline.loop.scaling import train_control
+from pipeline.loop.settings import LoopSettings, Truth
+from pipeline.messages.formatting import format_table
+from pipeline.report.plots import plot_gains
+from pipeline.store.labels import label_folder, stream_labels
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import ModelCard, find_model, require_model
+from pipeline.store.models import require_model
 from pipeline.store.store import Store
-from pipeline.training.job import Job
-from pipeline.training.planning import JobSettings
-from pipeline.training.selection import select_labeled
-from pipeline.training.worker import train_model
+from pipeline.training.planning import TrainingSettings
+from pipeline.training.running import run_training
+from pipeline.training.selection import LabeledSettings
+from pipeline.workers.resources import Node
 
 THRESHOLDS = (0.05, 0.15, 0.4, 0.5)
 ALL_LABELS = "all labels"
 
 
-class InProcess(SelfTraining):
-    """Does the work of Ray's workers first, so that the product finds none left for Ray."""
+class OneCore(LocalEngine):
+    """Several runs share the machine."""
 
-    def _run(self, job: Job) -> TrainResult:
-        if find_model(job.store, job.name) is None:
-            train_model(job, best_device())
-        return super()._run(job)
+    def nodes(self) -> list[Node]:
+        return [node._replace(cpus=1) for node in super().nodes()]
 
-    def _label(self, card: ModelCard, shards: list[str]) -> LabelResult:
-        for shard in set(shards) - labeled_shards(self.store, label_folder(card)):
-            Detector(self.store, card).label_shard(shard)
-        return super()._label(card, shards)
+
+def self_train(planner: Planner) -> tuple[str, list[Round]]:
+    stage1, rounds = run_steps(planner, OneCore(), "auto")
+    return stage1.model, rounds
+
+
+def train_stage1(planner: Planner) -> str:
+    return run_training(planner.job("stage1"), OneCore(), None, "auto").model
 
 
 @dataclass(frozen=True)
@@ -70,46 +72,39 @@ class Benchmark:
     on_withheld: bool
 
     def run(self, setting: str, seed: int) -> dict[str, Figures]:
-        with open_session():
-            started = time.perf_counter()
-            ours = self._training(setting, seed, "default")
-            models = {"stage 1": ours.stage1().model}
-            if setting != ALL_LABELS:
-                rounds = trained_in(ours.rounds(models["stage 1"]))
-                seconds = time.perf_counter() - started
-                print(f"{setting}, seed {seed}: both stages took {seconds:.0f} s")
-                models["control"] = list(ours.control(models["stage 1"], rounds))[-1].model
-                models["stage 2"] = rounds[-1].model
-                paper = self._training(setting, seed, "paper")
-                first = models["paper's stage 1"] = paper.stage1().model
-                models["paper's stage 2"] = trained_in(paper.rounds(first))[-1].model
+        started = time.perf_counter()
+        ours = self._planner(setting, seed, "default")
+        models = {"stage 1": train_stage1(ours)}
+        if setting != ALL_LABELS:
+            rounds = trained_in(self_train(ours)[1])
+            print(f"{setting}, seed {seed}: both stages took {time.perf_counter() - started:.0f} s")
+            control = train_control(ours, OneCore(), "auto", models["stage 1"], rounds)
+            models["control"], models["stage 2"] = control[-1].model, rounds[-1].model
+            models["paper's stage 1"], papers = self_train(self._planner(setting, seed, "paper"))
+            models["paper's stage 2"] = trained_in(papers)[-1].model
         return {row: self._score(model, setting) for row, model in models.items()}
 
     def plot_thresholds(self, seed: int) -> None:
         """The paper's Figure 5, with few labels."""
         setting = SETTINGS[0]
-        with open_session(), tempfile.TemporaryDirectory() as scratch:
-            ours = self._training(setting, seed, "default")
+        ours, gains = self._planner(setting, seed, "default"), {}
+        with tempfile.TemporaryDirectory() as scratch:
             path = self.data.write_annotations(
                 Path(scratch, "a.json"), scored=self._scored(setting)
             )
-            holdout = Holdout(
-                ours.store, ours.ledger, read_annotations(path), "scored", session().reporter
-            )
-            stage1, gains = ours.stage1().model, {}
-            for threshold in (*THRESHOLDS, "auto"):
-                done = next(replace(ours, threshold=threshold).rounds(stage1))
-                gain = holdout.gain(done.train.model if done.train else stage1, stage1)
-                gains[done.label.threshold] = (gain.points, gain.interval)
-                print(f"threshold {threshold} ({done.label.threshold}): {gain.describe()}")
+            holdout = Holdout(ours.store, ours.ledger, read_annotations(path), "scored")
+        for threshold in (*THRESHOLDS, "auto"):
+            stage1, (done,) = self_train(self._planner(setting, seed, "default", threshold))
+            gain = holdout.gain(done.train.model if done.train else stage1, stage1)
+            gains[done.label.threshold] = (gain.points, gain.interval)
+            print(f"threshold {threshold} ({done.label.threshold}): {gain.describe()}")
         plot_gains(dict(sorted(gains.items())), "threshold", self.work / "threshold.png")
 
     def plot_quality(self, seed: int) -> None:
         """The paper's Figure 6, for stage 1's pseudo-labels with few labels."""
         setting = SETTINGS[0]
-        with open_session():
-            ours = self._training(setting, seed, "default")
-            card = require_model(ours.store, ours.stage1().model)
+        ours = self._planner(setting, seed, "default")
+        card = require_model(ours.store, train_stage1(ours))
         truth, pool = read_annotations(self.data.annotations).videos, self.data.withheld(setting)
         shards, pairs = list(ours.ledger.by_shard(pool)), []
         for video, found in stream_labels(
@@ -130,14 +125,20 @@ class Benchmark:
         figure.savefig(self.work / "actionness.png", dpi=150)
         print(f"actionness and tIoU: correlation {np.corrcoef(scores, overlaps)[0, 1]:.2f}")
 
-    def _training(self, setting: str, seed: int, recipe: RecipeName) -> SelfTraining:
+    def _planner(
+        self, setting: str, seed: int, recipe: RecipeName, threshold: float | str | None = None
+    ) -> Planner:
         data, store = self.data, Store.open(self.data.store)
         videos = data.training if setting == ALL_LABELS else data.labeled(setting)
         with tempfile.TemporaryDirectory() as scratch:
             path = data.write_annotations(Path(scratch, "a.json"), labeled=videos, test=data.test)
-            annotations, ledger = read_annotations(path), Ledger.read(store)
-        labeled = select_labeled(ledger, annotations, "labeled", None)
-        return InProcess(store, ledger, labeled, JobSettings("small", seed=seed, recipe=recipe))
+            truth = Truth(read_annotations(path), split=None, holdout=None)
+        settings = LoopSettings(
+            labels=LabeledSettings(annotations=path, subset="labeled"),
+            labeling=LabelingSettings(threshold=threshold),
+            training=TrainingSettings(preset="small", seed=seed, recipe=recipe),
+        )
+        return Planner(store, Ledger.read(store), truth, settings)
 
     def _scored(self, setting: str) -> list[str]:
         return self.data.withheld(setting) if self.on_withheld else self.data.test

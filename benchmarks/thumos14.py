@@ -12,7 +12,7 @@ from pathlib import Path
 import actionmine
 from benchmarks.measuring import describe_machine, mean_and_deviation
 from benchmarks.thumos_data import Figures, Thumos
-from pipeline.formatting import format_table
+from pipeline.messages.formatting import format_table
 
 SEEDS = (0, 1, 2)
 

@@ -1,112 +1,20 @@
-"""What defines a localizer and its training. Apart from the model so that it needs no torch."""
+"""The base of the localizer's settings, which need no torch, and the parts that they name."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal, Self
+import importlib
+from types import ModuleType
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
-
-RecipeName = Literal["default", "paper"]
-_DISTRUST_POWER = 6
+from pydantic import BaseModel, ConfigDict, Field
 
 
-class Settings(BaseModel):
+class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
-class Architecture(Settings):
-    width: PositiveInt = 512
-    heads: PositiveInt = 4
-    attention_window: PositiveInt = 19
-    """Positions that each one attends to, centred on itself."""
-    stem_blocks: PositiveInt = 2
-    """Transformer blocks at stride 1."""
-    levels: PositiveInt = 6
-    """Pyramid levels; each after the first adds a block at stride 2."""
-    class_outputs: PositiveInt = 1
-    """Over 1 in a checkpoint trained with classes. The actionness is then their highest score."""
-    resample_to: PositiveInt | None = None
-    """Every video is interpolated to this many snippets."""
-    position_encoding: bool = False
-    global_top_level: bool = False
-    """The last block attends to the whole video."""
-    max_proposals: PositiveInt = 200
-    """Proposals kept per video. Videos of over 2304 snippets keep more, in proportion."""
-    nms_sigma: PositiveFloat = 0.5
-    voting_tiou: float = Field(default=0.7, gt=0, le=1)
-
-    @model_validator(mode="after")
-    def _check_attention(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"a width of {self.width} cannot be split into {self.heads} heads")
-        if self.attention_window % 2 == 0:
-            raise ValueError(f"the attention window must be odd, not {self.attention_window}")
-        if (self.position_encoding or self.global_top_level) and not self.resample_to:
-            raise ValueError("position encoding and global attention need a fixed length")
-        return self
+def part_name(default: str | None) -> Any:
+    """A field that names a module. The default is not stored, so earlier releases read the card."""
+    return Field(default, pattern=r"^[a-z]\w*$", exclude_if=lambda name: name == default)
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """A recipe worked out for a number of videos and workers."""
-
-    steps: int
-    warmup_steps: int
-    learning_rate: float
-    teacher_decay: float
-    videos_per_worker: int
-
-    def learning_rate_at(self, step: int) -> float:
-        """Linear warm-up, then cosine decay. Steps count from 0."""
-        final = 1e-8
-        if step < self.warmup_steps:
-            return self.learning_rate * (step + 1) / self.warmup_steps
-        done = (step - self.warmup_steps) / max(1, self.steps - self.warmup_steps)
-        return final + (self.learning_rate - final) * (1 + math.cos(math.pi * done)) / 2
-
-
-class Recipe(Settings):
-    """How one stage trains."""
-
-    name: RecipeName = "paper"
-    """`default` augments the videos, and its models label by consensus."""
-    learning_rate: PositiveFloat
-    warmup_epochs: int = Field(ge=0)
-    main_epochs: PositiveInt
-    batch_size: PositiveInt
-    """Videos per step over all workers, rounded up to a multiple of their number."""
-    min_steps: PositiveInt
-    """A small data set trains for more epochs until it has had this many steps."""
-    steps: PositiveInt | None = None
-    """Exactly this many steps, in place of the epochs and `min_steps`."""
-    labeled_share: float = Field(default=0, ge=0, lt=1)
-    """At least this share of the videos trained on is labeled, however large the pool."""
-    trusted_score: float = Field(default=0, ge=0, le=1)
-    """A video whose pseudo-labels score less than this on average counts for less."""
-    crop_snippets: PositiveInt = 2304
-    teacher_decay: float = Field(default=0.999, gt=0, lt=1)
-    teacher_turnovers: PositiveFloat = 3.0
-    """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
-
-    def weight_of(self, mean_score: float) -> float:
-        """Of a pseudo-labeled video.
-
-        At full weight, a teacher's guesses come back from the student as confident detections,
-        and those outrank the right ones in other videos.
-        """
-        if mean_score >= self.trusted_score:
-            return 1.0
-        return (mean_score / self.trusted_score) ** _DISTRUST_POWER
-
-    def schedule(self, num_videos: int, num_workers: int) -> Schedule:
-        per_worker = math.ceil(self.batch_size / num_workers)
-        epochs = self.warmup_epochs + self.main_epochs
-        by_epochs = math.ceil(epochs * num_videos / (per_worker * num_workers))
-        steps = self.steps or max(self.min_steps, by_epochs)
-        return Schedule(
-            steps=steps,
-            warmup_steps=round(steps * self.warmup_epochs / epochs),
-            learning_rate=self.learning_rate,
-            teacher_decay=max(0.0, min(self.teacher_decay, 1 - self.teacher_turnovers / steps)),
-            videos_per_worker=per_worker,
-        )
+def load_part(package: str, name: str) -> ModuleType:
+    return importlib.import_module(f"localizer.{package}.{name}")

@@ -8,6 +8,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+from pipeline.engines.local import LocalEngine
+from pipeline.engines.ray.engine import RayEngine
+from pipeline.workers.resources import Node, this_machine
 from tests.s3server import Minio, client_environment, free_port
 from tests.sites import video_site
 
@@ -55,6 +58,9 @@ def own_environment(tmp_path_factory):
         for name, value in {
             **client_environment(f"127.0.0.1:{free_port()}"),
             "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{free_port()}",
+            # Tests run side by side: no thread may spin, and Ray's workers must not yield to them.
+            "OMP_WAIT_POLICY": "PASSIVE",
+            "RAY_worker_niceness": "0",
             "XDG_STATE_HOME": str(tmp_path_factory.mktemp("logs")),
         }.items():
             patch.setenv(name, value)
@@ -65,9 +71,10 @@ def own_environment(tmp_path_factory):
 def no_ray_unless_marked(request, monkeypatch):
     """This also checks that bad input is refused before Ray starts."""
     if not request.node.get_closest_marker("ray"):
-        monkeypatch.setattr(
-            "pipeline.stages.cluster.Cluster.running", lambda _: pytest.fail("Ray was started")
-        )
+        monkeypatch.setattr(RayEngine, "running", lambda _: pytest.fail("Ray was started"))
+        # Tests run side by side, and torch's threads slow each other down badly on shared cores.
+        monkeypatch.setattr(LocalEngine, "nodes", lambda _: [Node(1, min(this_machine().gpus, 1))])
+        monkeypatch.setattr("pipeline.engines.choice.this_machine", lambda: Node(1, 0))
 
 
 @pytest.fixture(scope="session")
@@ -93,24 +100,6 @@ def site(tmp_path):
     """Serves the test's folder."""
     with video_site(tmp_path) as served:
         yield served
-
-
-@pytest.fixture
-def without_ray(monkeypatch):
-    """The workers' work runs in this process."""
-    import torch
-
-    from pipeline.inference.detector import Detector
-    from pipeline.training.worker import train_model
-
-    def label(store, card, shards, *_):
-        for shard in shards:
-            Detector(store, card).label_shard(shard)
-
-    monkeypatch.setattr("pipeline.operations.label._label", label)
-    monkeypatch.setattr(
-        "pipeline.operations.train._train", lambda job, _: train_model(job, torch.device("cpu"))
-    )
 
 
 class Outcome(NamedTuple):

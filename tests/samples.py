@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from localizer.model import Localizer
-from localizer.settings import Architecture
+from localizer.model.architecture import Architecture
+from localizer.model.localizer import build_localizer
 from pipeline.annotations.reading import read_annotations
-from pipeline.inference.weights import serialize_weights
 from pipeline.store.features import Attempt
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, add_model, digest_of
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
+from pipeline.store.weights import serialize_weights
 from pipeline.store.writer import ShardWriter
-from pipeline.training.planning import JobSettings, plan_job
+from pipeline.training.planning import TrainingSettings, plan_job
 from pipeline.training.selection import select_labeled
 
 SPACE = FeatureSpace(dimension=8)
@@ -74,13 +74,15 @@ def synthetic_store(location, folder, shards=((0, 1, 2, 3, 4, 5, 6), (7,), (8, 9
 def stage1_job(store, annotations, name="m", steps=6, **settings):
     ledger = Ledger.read(store)
     labeled = select_labeled(ledger, read_annotations(annotations), "training", None)
-    return plan_job(store, ledger, name, JobSettings("small", steps, **settings), labeled)
+    return plan_job(
+        store, ledger, name, TrainingSettings(preset="small", steps=steps, **settings), labeled
+    )
 
 
 def random_model(architecture=TINY, dimension=8):
     """With residual branches and biases large enough to matter."""
     torch.manual_seed(0)
-    model = Localizer(dimension, architecture).eval().requires_grad_(False)
+    model = build_localizer(dimension, architecture).eval().requires_grad_(False)
     for weight in model.parameters():
         if weight.ndim == 1:
             weight += 0.3 * torch.rand_like(weight)
@@ -109,3 +111,8 @@ def make_clip(path, seconds=2, *options, source="testsrc2=size=64x48:rate=25"):
 
 def files_of(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def copies_of_a_clip(site, count):
+    make_clip(site.folder / "a.mp4", 1, "-y")
+    return [f"{site.url}/{number}/a.mp4" for number in range(count)]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.measuring import describe_machine
 from benchmarks.speed.timing import Row
-from pipeline.formatting import format_table
+from pipeline.messages.formatting import format_table
 
 PARTS = ["scraping", "accuracy", "feeding", "localizing", "commands", "growth"]
 

@@ -1,4 +1,4 @@
-"""`evaluate` against the textbook's loop, and how soon two short commands answer."""
+"""`evaluate` against the textbook's loop, and how soon short commands answer."""
 
 import json
 import subprocess
@@ -15,6 +15,7 @@ import actionmine
 from benchmarks.speed.localizing import new_model, stored, thumos_videos
 from benchmarks.speed.timing import Row, median_seconds
 from localizer.segments import tiou
+from tests.samples import make_clip
 
 _THRESHOLDS = [step / 10 for step in range(1, 10)]
 _SHORT_SNIPPETS = 150
@@ -62,3 +63,19 @@ def measure(data: Path, _: list[str]) -> Iterator[Row]:
         }
         for name, words in commands.items():
             yield Row(name, f"{median_seconds(partial(run_command, *words), rounds=5)[0]:.2f} s")
+    yield first_scrape()
+
+
+def first_scrape() -> Row:
+    """One file into a new store, against what any program with this encoder must wait for."""
+    program = "import timm; timm.create_model('resnet18')"
+    with tempfile.TemporaryDirectory() as folder:
+        clip = make_clip(Path(folder, "clip.mp4"), 20, source="testsrc2=size=426x240:rate=25")
+        flags = "--encoder", "timm:resnet18.a1_in1k", "--frame-step", 16
+        ours, bare = median_seconds(
+            lambda: run_command("scrape", clip, "--store", tempfile.mkdtemp(dir=folder), *flags),
+            lambda: subprocess.run([sys.executable, "-c", program], check=True),
+            rounds=5,
+        )
+    figures = f"{ours:.1f} s", f"{bare:.1f} s to import timm", f"{ours / bare:.2f} times as long"
+    return Row("scrape, one file of 20 s", *figures)

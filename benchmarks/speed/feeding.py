@@ -17,7 +17,7 @@ from benchmarks.speed.timing import Row, median_seconds
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
-from pipeline.stages.resources import decoders_for
+from pipeline.workers.resources import decoders_for
 
 
 def decode_alone(path: Path, frame_step: int, piped: bool) -> None:

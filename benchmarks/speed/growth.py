@@ -9,11 +9,10 @@ import numpy as np
 from benchmarks.measuring import run_measured
 from benchmarks.speed.scraping import scrape_once_started
 from benchmarks.speed.timing import Row
-from localizer.settings import Architecture
-from pipeline.stages.embedded import this_machine
-from pipeline.stages.resources import plan_inference
+from localizer.model.architecture import Architecture
 from pipeline.store.labels import label_folder
 from pipeline.store.store import Store
+from pipeline.workers.resources import plan_inference, this_machine
 from tests.samples import SPACE, add_random_model, add_shard, encoded, make_clip
 from tests.tiny_encoders import save_tiny_clip
 
@@ -42,7 +41,7 @@ def label(folder: Path, count: int) -> tuple[float, float]:
     for first in range(0, count, 10):
         add_shard(store, *(encoded(f"v{first + number}", features) for number in range(10)))
     card = add_random_model(store, architecture=Architecture(width=64))
-    run = run_measured("label", "--store", folder, "--model", card.name)
+    run = run_measured("label", "--store", folder, "--model", card.name, "--engine", "ray")
     shards = (folder / label_folder(card)).iterdir()
     return seconds_each([shard.stat().st_mtime for shard in shards]) / 10, run.peak_gb
 

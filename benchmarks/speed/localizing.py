@@ -17,20 +17,23 @@ import numpy as np
 import torch
 
 from benchmarks.speed.timing import Row, total_seconds
-from localizer.batches import Example, collate, random_crop
+from localizer.decoding.nms import Suppression
+from localizer.decoding.proposers.single_pass import propose
 from localizer.grid import SnippetGrid
-from localizer.inference import propose
-from localizer.losses import diou_loss, focal_loss
-from localizer.model import Localizer
-from localizer.settings import Architecture, Schedule
-from localizer.training import MeanTeacher
-from pipeline.devices import best_device, localizer_dtype
-from pipeline.inference.detector import Detector
-from pipeline.inference.weights import serialize_weights
+from localizer.learning.batches import Example, collate, random_crop
+from localizer.learning.losses.focal_diou import diou_loss, focal_loss, total_loss
+from localizer.learning.mean_teacher import MeanTeacher
+from localizer.learning.recipe import Schedule
+from localizer.model.architecture import Architecture
+from localizer.model.localizer import Localizer, build_localizer
+from pipeline.labeling.running import Label
+from pipeline.monitoring.meter import Meter
 from pipeline.store.features import list_shards
 from pipeline.store.models import ModelCard, add_model, digest_of
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
+from pipeline.store.weights import serialize_weights
+from pipeline.workers.devices import best_device, localizer_dtype
 from tests.samples import add_shard, encoded
 
 GRID, SHAPE, DIMENSION, PADDED = SnippetGrid(), Architecture(), 512, 2304
@@ -55,7 +58,7 @@ def thumos_videos(data: Path, number: int) -> list[Example]:
 def new_model() -> Localizer:
     """Every point is a candidate, the worst case for Soft-NMS."""
     torch.manual_seed(0)
-    model = Localizer(DIMENSION, SHAPE)
+    model = build_localizer(DIMENSION, SHAPE)
     model.offset_head.output.bias.data += 2
     return model
 
@@ -85,8 +88,8 @@ def shards_to_label(data: Path) -> list[list[Example]]:
 
 def labeler(store: Store, card: ModelCard, precision: str) -> Callable[[int], None]:
     """Reads the shard of that number, and writes its labels."""
-    detector, names = Detector(store, card, precision), list_shards(store)
-    return lambda number: detector.label_shard(names[number])
+    worker, names = Label(store, card, precision, 1, Meter()), list_shards(store)
+    return lambda number: worker.label_shard(names[number])
 
 
 def on_each_core(work: Callable[[int], None]) -> Callable[[int], None]:
@@ -104,7 +107,7 @@ def label_plainly(model: Localizer, videos: list[Example]) -> None:
     for features, *_ in videos:
         length = max(PADDED, math.ceil(len(features) / 576) * 576)
         padded = np.pad(features, ((0, length - len(features)), (0, 0)))
-        propose(model, [padded], GRID, [GRID.duration_seconds(len(features))])
+        propose(model, [padded], GRID, [GRID.duration_seconds(len(features))], Suppression())
 
 
 def pairs_to_train_on(data: Path) -> list[list[Example]]:
@@ -117,7 +120,7 @@ def pairs_to_train_on(data: Path) -> list[list[Example]]:
 def trainer(precision: str) -> Callable[[list[Example]], float]:
     device, schedule = best_device(), Schedule(10**6, 0, 1e-4, 0.999, videos_per_worker=2)
     dtype = localizer_dtype(device, precision, SHAPE.width)
-    mean_teacher = MeanTeacher(new_model().to(device), schedule, dtype)
+    mean_teacher = MeanTeacher(new_model().to(device), total_loss, schedule, dtype)
     return lambda pair: mean_teacher.train_step(collate(pair, SHAPE.levels))
 
 

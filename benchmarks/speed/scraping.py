@@ -20,12 +20,11 @@ from benchmarks.speed.material import by_typical_length, save_random_vit
 from benchmarks.speed.timing import Row, median_seconds, seconds_of
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.loading import load_backbone
-from pipeline.operations.support.session import open_session
-from pipeline.stages.embedded import this_machine
-from pipeline.stages.resources import Workers, plan_inference
+from pipeline.engines.choice import sharing_ray
 from pipeline.store.features import list_shards, read_shard
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
+from pipeline.workers.resources import Workers, plan_inference, this_machine
 from tests.samples import make_clip
 from tests.sites import video_site
 
@@ -104,7 +103,7 @@ def recipe_seconds(encoder: str) -> float:
 def measure(data: Path, precisions: list[str]) -> Iterator[Row]:
     videos = by_typical_length(data / "reels/videos")
     workers = plan_inference([this_machine()], None, len(videos))
-    with tempfile.TemporaryDirectory() as scratch, open_session():
+    with tempfile.TemporaryDirectory() as scratch, sharing_ray():
         vit = save_random_vit(Path(scratch, "vit"))
         cases = [("ViT-B/16", vit, 1, 1), ("ViT-B/16", vit, 4, 2), ("ResNet-18", RESNET, 1, 6)]
         for precision in precisions:

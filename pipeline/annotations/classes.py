@@ -8,8 +8,8 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator
 
-from pipeline.errors import ActionmineError
-from pipeline.textfiles import CONTROL, SPREADSHEET_ERROR, find_table, read_text, require_width
+from pipeline.files.text import CONTROL, SPREADSHEET_ERROR, find_table, read_text, require_width
+from pipeline.messages.errors import ActionmineError
 
 _SPELLINGS = {
     "name": [

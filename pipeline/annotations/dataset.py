@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 
 from pipeline.annotations.classes import class_key
-from pipeline.errors import ActionmineError, some_of
+from pipeline.messages.errors import ActionmineError, some_of
 
 AGNOSTIC_LABEL = "action"
 """The label of a segment that has no class."""

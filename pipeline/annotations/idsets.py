@@ -1,11 +1,35 @@
 """The videos that a file names, for choosing or excluding them."""
 
+from collections.abc import Collection
 from pathlib import Path
 
-from pipeline.annotations.matching import IdIndex
+from pipeline.annotations.matching import IdIndex, require_match
 from pipeline.annotations.reading import find_annotation_table, read_annotations, video_in
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
+from pipeline.schema.settings import File, Settings
 from pipeline.sources.lists import is_text_list, read_ids
+
+
+class SubsetSettings(Settings):
+    title = "Choosing videos by annotations"
+
+    annotations: File | None = None
+    """Only the videos that this file lists. detect ignores it beside named videos."""
+    subset: str | None = None
+    """Only this subset of --annotations."""
+
+    def choose_among(self, videos: Collection[str], where: str) -> list[str]:
+        if self.annotations is None:
+            if self.subset:
+                raise ActionmineError("--subset needs --annotations.")
+            return list(videos)
+        annotated = read_annotations(self.annotations)
+        wanted = annotated.subset(self.subset) if self.subset else annotated.videos
+        title = annotated.title(self.subset)
+        match = require_match(wanted, videos, title, where)
+        say(match.describe(title, where))
+        return list(dict.fromkeys(match.found.values()))
 
 
 def read_id_set(path: Path, subset: str | None = None) -> IdIndex:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 from unicodedata import normalize
 
-from pipeline.errors import ActionmineError, some_of
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.sources.ids import VIDEO_SUFFIXES
 
 

@@ -9,8 +9,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, Va
 
 from pipeline.annotations.classes import ClassName, class_name_at
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, Annotations
-from pipeline.errors import ActionmineError, first_problem
-from pipeline.textfiles import (
+from pipeline.files.text import (
     CONTROL,
     SPREADSHEET_ERROR,
     Row,
@@ -22,6 +21,7 @@ from pipeline.textfiles import (
     require_width,
     split_rows,
 )
+from pipeline.messages.errors import ActionmineError, first_problem
 
 Seconds = Annotated[float, Field(allow_inf_nan=False)]
 

@@ -11,10 +11,10 @@ from typing_extensions import TypedDict
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AGNOSTIC_LABEL
-from pipeline.errors import ActionmineError, first_problem
-from pipeline.paths import write_file
-from pipeline.records import Record
-from pipeline.textfiles import read_json
+from pipeline.files.paths import write_file
+from pipeline.files.text import read_json
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.schema.records import Record
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 

@@ -7,13 +7,13 @@ from statistics import fmean
 
 import numpy as np
 
-from localizer.metrics import ClassScore, rank_detections
+from localizer.metrics.precision import ClassScore, rank_detections
 from pipeline.annotations.classes import class_key
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, AnnotatedVideo, segments_of
 from pipeline.annotations.results import Detection, Results, as_proposals
 from pipeline.annotations.splits import Side, Split
-from pipeline.errors import ActionmineError
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record
 
 THUMOS_TIOU = (0.3, 0.4, 0.5, 0.6, 0.7)
 _NAMED_THRESHOLDS = {

@@ -7,9 +7,10 @@ from pydantic import TypeAdapter, ValidationError, model_validator
 
 from pipeline.annotations.classes import ClassName, class_key
 from pipeline.annotations.dataset import Annotations
-from pipeline.errors import ActionmineError, first_problem, some_of
-from pipeline.records import Record
-from pipeline.textfiles import read_json
+from pipeline.files.text import read_json
+from pipeline.messages.errors import ActionmineError, first_problem, some_of
+from pipeline.schema.records import Record
+from pipeline.schema.settings import File, Index, Settings
 
 Side = Literal["base", "novel"]
 
@@ -36,6 +37,16 @@ class Split(Record):
             raise ActionmineError(
                 f"The split lacks these classes of {annotations.source}: {some_of(stray)}."
             )
+
+
+class SplitSettings(Settings):
+    split: File | None = None
+    """A file of base and novel classes. In training, only videos of base classes keep labels."""
+    split_index: Index | None = None
+    """Which split, if the file has several."""
+
+    def read_split(self) -> Split | None:
+        return read_split(self.split, self.split_index)
 
 
 def read_splits(path: Path | None, index: int | None) -> list[Split]:

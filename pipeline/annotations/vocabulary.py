@@ -7,30 +7,36 @@ import numpy as np
 
 from pipeline.annotations.classes import class_key, class_name_at, read_class_list
 from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
-from pipeline.annotations.splits import Side, read_split
-from pipeline.arrayfiles import read_arrays
-from pipeline.errors import ActionmineError, some_of
-from pipeline.paths import user_path
+from pipeline.annotations.splits import Side, SplitSettings
+from pipeline.files.arrays import read_arrays
+from pipeline.files.paths import user_path
+from pipeline.files.text import read_json
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.schema.settings import Texts
 from pipeline.sources.ids import has_video_suffix, is_web_url
-from pipeline.textfiles import read_json
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names")
 
 
-def choose_class_names(
-    classes: Sequence[str] | None,
-    split_file: Path | None,
-    split_index: int | None,
-    only: Side | None,
-) -> list[str]:
-    split = read_split(split_file, split_index)
-    if split and classes:
-        raise ActionmineError("Give --classes or --split, not both.")
-    if only and not split:
-        raise ActionmineError("--only needs --split.")
-    if split and not split.names(only):
-        raise ActionmineError(f"{split_file} has no {only or 'base or novel'} classes.")
-    return split.names(only) if split else resolve_class_names(classes or [])
+class ClassSettings(SplitSettings):
+    title = "Classes"
+
+    classes: Texts | None = None
+    """Names, or a .txt, .csv or .json file of names or of annotations. Or give --split."""
+    only: Side | None = None
+    """Only this side of the split: the constrained protocol."""
+
+    def read_names(self) -> list[str]:
+        split = self.read_split()
+        if split is None:
+            if self.only:
+                raise ActionmineError("--only needs --split.")
+            return resolve_class_names(self.classes or [])
+        if self.classes:
+            raise ActionmineError("Give --classes or --split, not both.")
+        if not split.names(self.only):
+            raise ActionmineError(f"{self.split} has no {self.only or 'base or novel'} classes.")
+        return split.names(self.only)
 
 
 def resolve_class_names(arguments: Sequence[str]) -> list[str]:

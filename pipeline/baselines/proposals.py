@@ -7,8 +7,8 @@ import numpy as np
 from localizer.segments import Proposals
 from pipeline.annotations.matching import IdIndex
 from pipeline.annotations.results import as_proposals, read_results
-from pipeline.errors import ActionmineError, some_of
-from pipeline.formatting import counted
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
 from pipeline.store.features import VideoFeatures
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pipeline.records import Record
+from pipeline.schema.records import Record
 
 Level = Literal["ok", "warning", "problem"]
 

@@ -11,7 +11,7 @@ from datetime import date
 
 from pipeline.checks.findings import Finding, Level
 from pipeline.encoders.description import describe_encoder
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.store.storage import Storage
 from pipeline.video.probe import require_ffmpeg
 

@@ -1,4 +1,4 @@
-"""The commands. Their flags and help are the operations' own arguments and docstrings."""
+"""The commands. Their flags and help are their functions' arguments and docstrings."""
 
 import ast
 import pkgutil
@@ -42,7 +42,7 @@ GROUPS = {
 
 
 def import_path(command: Words) -> str:
-    return "pipeline.operations.{0}:{0}".format("_".join(command))
+    return "pipeline.commands.{0}:{0}".format("_".join(command))
 
 
 def operation_of(command: Words) -> Callable[..., Any]:
@@ -52,6 +52,6 @@ def operation_of(command: Words) -> Callable[..., Any]:
 def summary_of(command: Words) -> str:
     """From the source, since importing every operation would make `--help` take a second."""
     name = "_".join(command)
-    source = files("pipeline.operations").joinpath(f"{name}.py").read_text("utf-8")
+    source = files("pipeline.commands").joinpath(f"{name}.py").read_text("utf-8")
     functions = {f.name: f for f in ast.parse(source).body if isinstance(f, ast.FunctionDef)}
     return (ast.get_docstring(functions[name]) or "").partition("\n\nArgs:")[0]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 from pipeline.cli.commands import COMMANDS, operation_of
-from pipeline.errors import ActionmineError, did_you_mean
-from pipeline.textfiles import read_text
+from pipeline.files.text import read_text
+from pipeline.messages.errors import ActionmineError, did_you_mean
 
 _KINDS = {bool: "true or false", float: "a number", int: "a whole number"}
 

@@ -23,11 +23,11 @@ from cyclopts.config import Dict
 from pydantic import ValidationError
 
 from pipeline.cli.commands import COMMANDS, GROUPS, import_path, operation_of, summary_of
-from pipeline.errors import ActionmineError, first_problem
-from pipeline.redaction import redact
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.messages.redaction import redact
 
 CONFIG_VARIABLE = "ACTIONMINE_CONFIG"
-_EVERYWHERE = Group("Options of every command", sort_key=1)
+_EVERYWHERE = Group("Options of every command", sort_key=100)
 Flag = Annotated[bool, Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
 
 
@@ -67,7 +67,8 @@ def build_app() -> App:
             config: A TOML file of settings. Flags win.
         """
         from pipeline.cli.config import read_settings
-        from pipeline.operations.support.session import Result, open_session
+        from pipeline.engines.choice import sharing_ray
+        from pipeline.schema.records import Result
 
         words = app.parse_commands(tokens)[0]
         if config:
@@ -77,7 +78,7 @@ def build_app() -> App:
         if words not in COMMANDS or command is not operation_of(words):
             command(*arguments.args, **arguments.kwargs)
             return 0
-        with redirect_stdout(sys.stderr), open_session(verbose):
+        with redirect_stdout(sys.stderr), sharing_ray(verbose):
             result: Result = command(*arguments.args, **arguments.kwargs)
         print(result.model_dump_json(ensure_ascii=True) if json else result.summary())
         return result.exit_status()

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from torch import Tensor, nn
 
-from localizer.frozen import FrozenLinear
+from localizer.model.frozen import FrozenLinear
 
 _QUICK_GELU_SLOPE = 1.702
 

@@ -3,12 +3,55 @@
 import subprocess
 import sys
 
-from pipeline.errors import ActionmineError
-from pipeline.store.space import FeatureSpace
+from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.settings import Count, Settings
+from pipeline.store.space import UNDECIDED, FeatureSpace
+from pipeline.store.store import Store
 
 
-def describe_encoder(name: str, frame_step: int) -> FeatureSpace:
-    if "torch" in sys.modules:
+class EncodingSettings(Settings):
+    title = "Encoding"
+
+    encoder: str | None = None
+    """Such as timm:resnet18.a1_in1k. Default: the store's, or OpenAI's CLIP ViT-B/16."""
+    frame_step: Count | None = None
+    """Encode one frame in this many. Default: the store's, or 1."""
+    nvdec: bool = False
+    """Decode on an NVIDIA GPU, through FFmpeg."""
+
+
+def feature_space_for(
+    store: Store | None, settings: EncodingSettings, decide: bool, in_process: bool = False
+) -> FeatureSpace:
+    """The space that the settings ask for, which must be the store's.
+
+    Without `decide` or a setting, a store that has no space yet stays so.
+    """
+    encoder = settings.encoder and canonical_encoder_name(settings.encoder)
+    frame_step = settings.frame_step
+    if store is None or store.space == UNDECIDED:
+        if not (decide or encoder or frame_step):
+            return UNDECIDED
+        space = describe_encoder(encoder or DEFAULT_ENCODER, frame_step or 1, in_process)
+        if space.frame_step > space.window:
+            raise ActionmineError(
+                f"--frame-step can be at most {space.window}, a snippet's frames."
+            )
+        return space
+    if frame_step:
+        store.require_space(store.space.model_copy(update={"frame_step": frame_step}))
+    if not encoder or encoder == store.space.encoder:
+        # The workers check that their weights are still the store's.
+        return store.space
+    timing = store.space.model_dump(include={"fps", "window", "stride", "frame_step"})
+    space = describe_encoder(encoder, frame_step or 1, in_process).model_copy(update=timing)
+    store.require_space(space)
+    return space
+
+
+def describe_encoder(name: str, frame_step: int, in_process: bool = False) -> FeatureSpace:
+    if in_process or "torch" in sys.modules:
         return _load_and_describe(name, frame_step)
     command = [sys.executable, "-P", "-m", __name__, name, str(frame_step)]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True)

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
-from pipeline.devices import best_device, computing_in, encoder_dtype
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.blocks import with_fast_blocks
 from pipeline.video.failures import Reason, VideoFailure
+from pipeline.workers.devices import best_device, computing_in, encoder_dtype
 
 _BATCH_FRAMES = {"cpu": 8, "cuda": 256}
 _NO_MEMORY = (

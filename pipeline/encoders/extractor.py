@@ -15,7 +15,7 @@ from pipeline.encoders.batching import Batcher
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.pooling import pool_snippets
 from pipeline.encoders.windows import sliding_windows
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
 from pipeline.video.decode import Decoding
@@ -72,7 +72,8 @@ class Extractor:
         self._frames_each = space.window // space.frame_step if self._encodes_windows else 1
         embedder = Embedder(backbone, precision)
         batch_size = max(1, embedder.batch_frames // self._frames_each)
-        self._batcher = Batcher(embedder, batch_size, embedder.lanes(threads))
+        self._lanes = embedder.lanes(threads)
+        self._batcher = Batcher(embedder, batch_size, self._lanes)
         self._request_size = max(1, _FRAMES_PER_REQUEST // self._frames_each)
         # A video has a batch in the encoder, and decodes the next meanwhile.
         self._requests_ahead = 1 + batch_size // self._request_size
@@ -110,6 +111,10 @@ class Extractor:
             raise VideoFailure(Reason.SETUP, message)
         duration, encoded = decoding.num_frames / space.fps, len(embeddings) * self._frames_each
         return Extraction(features, duration, decoding.num_frames, encoded, filmstrip.thumbnails)
+
+    def close(self) -> None:
+        """The extractions that are under way fail at their next frames."""
+        self._lanes.shutdown(wait=False)
 
     def _embed_distinct(self, inputs: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Embeds the inputs that differ from the one before. Also gives each input's row."""

@@ -4,17 +4,22 @@ import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
-from unittest.mock import patch
 
-from pipeline.errors import ActionmineError
+from huggingface_hub import constants
+
+from pipeline.messages.errors import ActionmineError
 
 Loaded = TypeVar("Loaded")
 
 
 def load_cached_first(load: Callable[[], Loaded], what: str, advice: str) -> Loaded:
     # Cached weights first: no request leaves the machine, and they cannot change under a store.
-    with suppress(Exception), patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
-        return load()
+    was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        with suppress(Exception):
+            return load()
+    finally:
+        constants.HF_HUB_OFFLINE = was_offline
     try:
         return load()
     # The libraries raise a dozen unrelated types for weights that they cannot get or read.

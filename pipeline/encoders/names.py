@@ -1,7 +1,7 @@
 """Encoder names, checked without importing torch."""
 
-from pipeline.errors import ActionmineError
-from pipeline.paths import user_path
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError
 
 DEFAULT_ENCODER = "openclip:ViT-B-16-quickgelu/openai"
 _FILE_FAMILIES = ("vifi", "viclip")

@@ -10,7 +10,7 @@ import torch
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.hub import folder_advice, load_cached_first
 from pipeline.encoders.text import TextEncoder, TextSide
-from pipeline.errors import ActionmineError, did_you_mean, some_of
+from pipeline.messages.errors import ActionmineError, did_you_mean, some_of
 
 # It logs the failures that it also raises.
 logging.getLogger("open_clip").setLevel(logging.CRITICAL)

@@ -5,7 +5,7 @@ import torch
 
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.hub import folder_advice, load_cached_first
-from pipeline.errors import ActionmineError, did_you_mean
+from pipeline.messages.errors import ActionmineError, did_you_mean
 
 
 def load(model: str) -> Backbone:

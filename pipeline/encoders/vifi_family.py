@@ -21,7 +21,7 @@ from pipeline.encoders.towers import (
     vision_arguments,
 )
 from pipeline.encoders.weights import Weights
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 _TOKEN_EMBEDDING_FILE = "token_embedding.safetensors"
 _TEXT_TOKENS = 77

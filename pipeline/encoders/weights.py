@@ -8,8 +8,8 @@ from typing import Self, TypeVar
 import torch
 from torch import nn
 
-from pipeline.errors import ActionmineError, some_of
-from pipeline.torchfiles import read_checkpoint
+from pipeline.files.checkpoints import read_checkpoint
+from pipeline.messages.errors import ActionmineError, some_of
 
 Model = TypeVar("Model", bound=nn.Module)
 

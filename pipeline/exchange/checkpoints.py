@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from localizer.actionformer import convert_weights
-from localizer.model import Localizer
-from localizer.settings import Architecture
-from pipeline.errors import ActionmineError, some_of
-from pipeline.torchfiles import read_checkpoint
+from localizer.model.architecture import Architecture
+from localizer.model.conversion import convert_weights
+from localizer.model.localizer import Localizer, build_localizer
+from pipeline.files.checkpoints import read_checkpoint
+from pipeline.messages.errors import ActionmineError, some_of
 
 # STOV-TAL saves its frozen text encoder beside the localizer.
 _LOCALIZER_PARTS = re.compile(r"(module\.)?(backbone|neck|cls_head|reg_head)\.")
@@ -45,7 +45,7 @@ def read_localizer(path: Path, unrecorded: Mapping[str, Any]) -> Imported:
         "levels": _count_blocks(weights, "branch") + 1,
         "class_outputs": len(weights["actionness_head.output.bias"]),
     }
-    model = Localizer(input_dimension, Architecture(**{**unrecorded, **shape}))
+    model = build_localizer(input_dimension, Architecture(**{**unrecorded, **shape}))
     _require_same_layout(path, weights, model.state_dict())
     model.load_state_dict(weights)
     return Imported(model, input_dimension, bool(entries.get("state_dict_ema")))

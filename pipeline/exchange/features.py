@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.arrayfiles import read_arrays
-from pipeline.errors import ActionmineError, some_of
+from pipeline.files.arrays import read_arrays
+from pipeline.messages.errors import ActionmineError, some_of
 
 _USUAL_NAMES = ("feats", "features", "feature")
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
 from pipeline.monitoring.metrics import live_metrics, store_metrics
 from pipeline.monitoring.watch import Contents, StoreWatch
+from pipeline.schema.settings import Location
 from pipeline.store.activity import STAGES, Activity, Command, read_activity
-from pipeline.store.store import Location, Store
+from pipeline.store.store import Store
 
 
 class Exporter(Collector):
-    def __init__(self, location: Location, say: Callable[[str], None]) -> None:
-        self._location, self._say = location, say
+    def __init__(self, location: Location) -> None:
+        self._location = location
         self._watch: StoreWatch | None = None
         self._activities: dict[Command, Activity] | None = None
         self._contents: Contents | None = None
@@ -35,7 +37,7 @@ class Exporter(Collector):
         except Exception as error:
             fault = str(error) if isinstance(error, ActionmineError) else repr(error)
             if fault not in list(self._faults.values()):
-                self._say(fault)
+                say(fault)
             self._faults[read.__name__] = fault
 
     def collect(self) -> Iterator[Metric]:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from pipeline.monitoring.watch import Contents
-from pipeline.records import now
+from pipeline.schema.records import now
 from pipeline.store.activity import STAGES, Activity, Command, StageTotals
 from pipeline.store.features import DOWNLOADED, OK
 from pipeline.store.history import Outcome

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from pipeline.annotations.matching import IdIndex
-from pipeline.records import now
+from pipeline.schema.records import now
 from pipeline.store import history, labels, models
 from pipeline.store.features import DOWNLOADED
 from pipeline.store.history import RefreshRun

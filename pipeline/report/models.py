@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.inference.holdout import Gain
+from pipeline.loop.holdout import Gain
 from pipeline.report.reading import Reading
 from pipeline.store import models
 from pipeline.store.labels import LabelSet, find_label_set, list_label_sets

@@ -7,12 +7,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pipeline.formatting import clock, counted
-from pipeline.records import now
+from pipeline.messages.formatting import clock, counted
 from pipeline.report.payload import payload_of
 from pipeline.report.reading import clipped
 from pipeline.report.review import Review
 from pipeline.report.survey import MATCH_TIOU
+from pipeline.schema.records import now
 
 _SCRIPTS = ("text.js", "charts.js", "overview.js", "labels.js", "timelines.js", "main.js")
 

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.settings import Location
 from pipeline.store.ledger import Ledger
 from pipeline.store.storage import Storage
-from pipeline.store.store import Location, Store
+from pipeline.store.store import Store
 
 _MOST_PROBLEMS = 10
 _LONGEST_PROBLEM = 400

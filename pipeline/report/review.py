@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset
 from pipeline.annotations.matching import IdIndex, match_ids
-from pipeline.errors import some_of
-from pipeline.progress import Reporter
+from pipeline.messages.errors import some_of
+from pipeline.messages.progress import progress
 from pipeline.report import models
 from pipeline.report.reading import Reading, clipped
 from pipeline.report.sampling import Group, choose_videos
@@ -46,7 +46,6 @@ def review_store(
     label_set: LabelSet | None,
     annotations: Annotations | None,
     sample: int,
-    reporter: Reporter,
 ) -> Review:
     """A model or a label set that is None is chosen here, if the store has one."""
     stored = reading.ledger.stored
@@ -68,7 +67,7 @@ def review_store(
 
     stops, survey = Stops(label_set.threshold if label_set else _FALLBACK_THRESHOLD), None
     if label_set:
-        with reporter.progress("read labels", label_set.videos, "videos") as set_progress:
+        with progress("read labels", label_set.videos, "videos") as set_progress:
             survey = survey_labels(reading, label_set, stops, unseen, set_progress)
     mean_scores = survey.mean_scores if survey else {}
     # Stage 2 learns from no pseudo-label of an annotated video, however good it is.
@@ -78,7 +77,7 @@ def review_store(
     chosen = choose_videos(sample, pool, mean_scores, checkable)
     videos = read_videos(reading, [v for ids in chosen.values() for v in ids], label_set, truth)
     if model and videos:
-        with reporter.progress("detect", len(videos), "videos") as set_progress:
+        with progress("detect", len(videos), "videos") as set_progress:
             add_detections(reading, videos, model, set_progress)
 
     featured = [card.name for card in (model, author) if card]

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
-from pipeline.records import fingerprint
+from pipeline.schema.records import fingerprint
 
 Group = Literal["annotated", "best", "borderline", "empty", "random"]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from localizer.metrics import rank_detections
+from localizer.metrics.precision import rank_detections
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo, segments_of
-from pipeline.progress import SetProgress
+from pipeline.messages.progress import SetProgress
 from pipeline.report.reading import Reading
 from pipeline.report.scale import DURATION_BINS, Stops, duration_bins
 from pipeline.store.labels import LabelSet, read_labels

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo
-from pipeline.progress import SetProgress
+from pipeline.messages.progress import SetProgress
 from pipeline.report.links import Link, link_to
 from pipeline.report.reading import Reading
 from pipeline.report.survey import read_proposals
@@ -61,7 +61,7 @@ def _thinned(frames: list[Thumbnail]) -> list[Thumbnail]:
 def add_detections(
     reading: Reading, videos: Mapping[str, ShownVideo], model: ModelCard, set_progress: SetProgress
 ) -> None:
-    from pipeline.inference.detector import Detector
+    from pipeline.detection.detector import Detector
 
     done = 0
     with reading.noting_damage():

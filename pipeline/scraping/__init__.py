@@ -1,1 +1,1 @@
-"""A scrape without Ray: its plan, pace and accounts, and one video's fetching and encoding."""
+"""A scrape: its plan, its pace and accounts, and each video's fetching and encoding."""

@@ -4,26 +4,15 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.extractor import Extraction, Extractor
-from pipeline.encoders.loading import load_backbone
-from pipeline.errors import ActionmineError
+from pipeline.encoders.loading import backbone_of
+from pipeline.files.scratch import scratch_folder
 from pipeline.scraping.fetching import Fetched
-from pipeline.scratch import scratch_folder
 from pipeline.store.features import Attempt
 from pipeline.store.space import FeatureSpace
 from pipeline.video.failures import describe_failure
 from pipeline.video.limits import DEFAULT_LIMITS, Limits
 from pipeline.video.probe import require_ffmpeg
-
-
-def backbone_of(space: FeatureSpace) -> Backbone:
-    backbone = load_backbone(space.require_encoder())
-    if backbone.weights_digest() != space.weights_digest:
-        raise ActionmineError(
-            f"On this machine {space.encoder} has other weights than those of the store."
-        )
-    return backbone
 
 
 class VideoEncoder:
@@ -51,6 +40,9 @@ class VideoEncoder:
             return replace(attempt, reason=reason, message=message)
         seconds = time.perf_counter() - started
         return replace(attempt, **extraction._asdict(), encode_seconds=seconds)
+
+    def close(self) -> None:
+        self._extractor.close()
 
     def _extract(self, video: Fetched) -> Extraction:
         if video.content is None:

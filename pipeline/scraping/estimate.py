@@ -4,11 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pipeline.formatting import counted
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.schema.records import Record
+from pipeline.schema.settings import Location
+from pipeline.scraping.planning import ScrapePlan
 from pipeline.sources.ids import Video
-from pipeline.store.pace import Pace
-from pipeline.store.space import FeatureSpace
+from pipeline.store.pace import Pace, read_pace
+from pipeline.store.space import UNDECIDED, FeatureSpace
 
 _ASSUMED_SECONDS = 180
 _ASSUMED_DOWNLOAD_BITS_PER_SECOND = 400_000
@@ -16,7 +20,7 @@ _CLIP_DIMENSION = 512
 _THUMBNAIL_BYTES = 25_000
 
 
-class Plan(NamedTuple):
+class Terms(NamedTuple):
     encode: bool
     keep: bool
     videos_per_hour: float | None
@@ -51,25 +55,35 @@ class Estimate(Record):
         )
 
 
+def estimate_for_store(plan: ScrapePlan, location: Location | None) -> Estimate:
+    """The store may be unnamed, absent or out of reach."""
+    try:
+        plan = plan.for_store(location) if location else plan
+    except ActionmineError as error:
+        say(f"The estimate leaves the store out. {error}")
+    terms = Terms(plan.encode, plan.keep, plan.settings.download.videos_per_hour)
+    if plan.store is None:
+        return estimate_scrape(plan.due, terms, None, UNDECIDED)
+    return estimate_scrape(plan.due, terms, read_pace(plan.store, plan.encode), plan.store.space)
+
+
 def estimate_scrape(
-    due: Sequence[Video], plan: Plan, pace: Pace | None, space: FeatureSpace
+    due: Sequence[Video], terms: Terms, pace: Pace | None, space: FeatureSpace
 ) -> Estimate:
     if pace:
-        shard_bytes, download_bytes = (
-            pace.shard_bytes / pace.videos,
-            pace.download_bytes / pace.videos,
-        )
+        shard_bytes = pace.shard_bytes / pace.videos
+        download_bytes = pace.download_bytes / pace.videos
     else:
         values = _ASSUMED_SECONDS * space.fps / space.stride * (space.dimension or _CLIP_DIMENSION)
-        shard_bytes = 2 * values + _THUMBNAIL_BYTES if plan.encode else 0
+        shard_bytes = 2 * values + _THUMBNAIL_BYTES if terms.encode else 0
         download_bytes = _ASSUMED_SECONDS * _ASSUMED_DOWNLOAD_BITS_PER_SECOND / 8
     fetched = [video for video in due if not (video.is_local or video.copy)]
     busiest_site = max(Counter(filter(None, (v.host for v in fetched))).values(), default=0)
-    least_hours = busiest_site / plan.videos_per_hour if plan.videos_per_hour else None
+    least_hours = busiest_site / terms.videos_per_hour if terms.videos_per_hour else None
     hours = max(len(due) * pace.seconds / pace.videos / 3600, least_hours or 0) if pace else None
     return Estimate(
         videos=len(due),
-        gigabytes=(len(due) * shard_bytes + plan.keep * len(fetched) * download_bytes) / 1e9,
+        gigabytes=(len(due) * shard_bytes + terms.keep * len(fetched) * download_bytes) / 1e9,
         hours=hours,
         least_hours=least_hours,
         measured_videos=pace.videos if pace else 0,

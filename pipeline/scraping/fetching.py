@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from pipeline.errors import ActionmineError
-from pipeline.scraping.pacing import Pacing, Trouble, wait_for_turn
-from pipeline.scratch import scratch_folder
+from pipeline.files.scratch import scratch_folder
+from pipeline.messages.errors import ActionmineError
+from pipeline.scraping.pacing import Pacer, Trouble, wait_for_turn
 from pipeline.sources.ids import Video, has_video_suffix
 from pipeline.store.features import Attempt
 from pipeline.store.kept import video_key
@@ -74,7 +74,7 @@ class Fetcher:
     min_side: int
     limits: Limits = DEFAULT_LIMITS
     access: Access = field(default_factory=Access)
-    pacer: Pacing | None = None
+    pacer: Pacer | None = None
     """Without one, a video gets one try at once."""
     storage: Storage | None = None
     """The store's, which may have a copy."""

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 PATIENCE_SECONDS = 2 * 3600.0
 # A site that refuses almost from the start wants cookies or another address; waiting is no use.
@@ -40,17 +40,6 @@ class SiteNews(NamedTuple):
     given_up: bool
 
 
-class Pacing(Protocol):
-    def ask(self, host: str) -> Turn | None:
-        """None if the run has given up on the site."""
-
-    def report(self, host: str, turn: Turn, trouble: Trouble | None) -> bool:
-        """Says whether the site is paused, so that the video deserves another try."""
-
-    def news(self) -> dict[str, SiteNews]:
-        """Of the sites that are paused or given up."""
-
-
 @dataclass
 class _Site:
     gap: float = 0.0
@@ -82,6 +71,7 @@ class Pacer:
         self._sites: dict[str, _Site] = defaultdict(_Site)
 
     def ask(self, host: str) -> Turn | None:
+        """None if the run has given up on the site."""
         site, now = self._sites[host], self._clock()
         if site.given_up:
             return None
@@ -95,6 +85,7 @@ class Pacer:
         return Turn(0.0, site.pauses)
 
     def report(self, host: str, turn: Turn, trouble: Trouble | None) -> bool:
+        """Says whether the site is paused, so that the video deserves another try."""
         site = self._sites[host]
         is_news = turn.pauses == site.pauses
         if trouble is None:
@@ -113,6 +104,7 @@ class Pacer:
         return True
 
     def news(self) -> dict[str, SiteNews]:
+        """Of the sites that are paused or given up."""
         return {
             host: SiteNews(site.trouble, max(0, site.paused_until - self._clock()), site.given_up)
             for host, site in self._sites.items()
@@ -138,7 +130,7 @@ class Pacer:
         site.trouble, site.probing = trouble, False
 
 
-def wait_for_turn(pacer: Pacing, host: str) -> Turn | None:
+def wait_for_turn(pacer: Pacer, host: str) -> Turn | None:
     while (turn := pacer.ask(host)) and turn.wait_seconds:
         # Uneven, so that no download always comes second.
         time.sleep(min(turn.wait_seconds, _LONGEST_SLEEP_SECONDS) * random.uniform(1, 1.1))

@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import ActionmineError, some_of
+from pipeline.files.text import find_columns, lines_of, parse_json, read_text
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.sources.entries import SPELLINGS, Entry
-from pipeline.textfiles import find_columns, lines_of, parse_json, read_text
 
 _WRAPPERS = ("database", "videos", "entries", "data")
 

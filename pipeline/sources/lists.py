@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from pipeline.errors import ActionmineError
+from pipeline.files.text import CONTROL, SPREADSHEET_ERROR
+from pipeline.messages.errors import ActionmineError
 from pipeline.sources.entries import Entry
 from pipeline.sources.ids import Video, has_video_suffix, web_video
 from pipeline.sources.json_lists import json_entries
 from pipeline.sources.parquet_lists import parquet_entries
 from pipeline.sources.text_lists import text_entries
-from pipeline.textfiles import CONTROL, SPREADSHEET_ERROR
 
 _PARSERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], json_entries),

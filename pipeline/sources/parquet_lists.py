@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.errors import ActionmineError, some_of
+from pipeline.files.text import find_columns
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.sources.entries import SPELLINGS, Entry
-from pipeline.textfiles import find_columns
 
 
 def parquet_entries(path: Path) -> Iterator[Entry]:

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from pipeline.errors import ActionmineError
-from pipeline.paths import user_path
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError
 from pipeline.sources.ids import Video, has_video_suffix, unsigned, web_video
 from pipeline.sources.lists import read_list
 from pipeline.store import kept

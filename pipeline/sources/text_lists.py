@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 from pathlib import Path
 
-from pipeline.errors import ActionmineError
-from pipeline.sources.entries import SPELLINGS, Entry
-from pipeline.sources.ids import has_video_suffix, is_web_url, web_video
-from pipeline.textfiles import (
+from pipeline.files.text import (
     DELIMITERS,
     SPREADSHEET_ERROR,
     Row,
@@ -20,6 +17,9 @@ from pipeline.textfiles import (
     require_width,
     split_rows,
 )
+from pipeline.messages.errors import ActionmineError
+from pipeline.sources.entries import SPELLINGS, Entry
+from pipeline.sources.ids import has_video_suffix, is_web_url, web_video
 
 _SAMPLE_ROWS = 200
 # A lone `#` before a separator heads a column of row numbers.

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pipeline.records import Record, now
+from pipeline.schema.records import Record, now
 from pipeline.store.store import Store
 
 Command = Literal["scrape", "label", "train"]

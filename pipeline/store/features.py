@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pipeline.errors import ActionmineError
-from pipeline.records import now
-from pipeline.redaction import redact, redact_url
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.redaction import redact, redact_url
+from pipeline.schema.records import now
 from pipeline.store.store import DamagedShard, Store
 
 OK = "ok"
@@ -159,10 +159,16 @@ def read_features(
 ) -> Iterator[VideoFeatures]:
     """The shard's encoded videos, or those of them that are named."""
     table = _read_columns(store, shard, ["id", "status", "duration_seconds", "features"])
+    return features_in(table, store.space.dimension, ids)
+
+
+def features_in(
+    table: pa.Table, dimension: int, ids: Collection[str] | None = None
+) -> Iterator[VideoFeatures]:
     rows = table.drop_columns("features").to_pylist()
     for row, snippets in zip(rows, table["features"], strict=True):
         if row["status"] == OK and (ids is None or row["id"] in ids):
             # A copy, so that keeping one video does not keep its whole shard in memory.
             values = snippets.values.flatten().to_numpy().copy()
-            features = values.reshape(-1, store.space.dimension)
+            features = values.reshape(-1, dimension)
             yield VideoFeatures(row["id"], features, row["duration_seconds"])

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from localizer.segments import Proposals
-from pipeline.errors import ActionmineError, some_of
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.schema.records import Record
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import CURRENT, ModelCard, current_model
 from pipeline.store.names import checked_name

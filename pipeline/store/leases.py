@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,8 +14,9 @@ from typing import Literal
 import psutil
 from pydantic import Field, ValidationError
 
-from pipeline.errors import ActionmineError
-from pipeline.records import Record, now
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
+from pipeline.schema.records import Record, now
 from pipeline.store.storage import Storage, replace_if_unchanged
 
 LeaseName = Literal["scrape", "models", "answers"]
@@ -58,17 +59,17 @@ class Lease:
         self._written = b""
         self._lock = threading.Lock()
 
-    def acquire(self, say: Callable[[str], None]) -> None:
+    def acquire(self) -> None:
         while True:
-            found = self.require_free(say)
+            found = self.require_free()
             self._written = self._stamped()
             if replace_if_unchanged(self._storage, self._key, found, self._written):
                 return
 
-    def require_free(self, say: Callable[[str], None]) -> bytes | None:
+    def require_free(self) -> bytes | None:
         """Gives what a dead holder has left."""
         if (found := self._storage.read(self._key)) is not None:
-            self._require_dead(found, say)
+            self._require_dead(found)
         return found
 
     def renew(self) -> None:
@@ -89,7 +90,7 @@ class Lease:
     def _stamped(self) -> bytes:
         return self._holder.model_copy(update={"renewed_at": now()}).model_dump_json().encode()
 
-    def _require_dead(self, found: bytes, say: Callable[[str], None]) -> None:
+    def _require_dead(self, found: bytes) -> None:
         try:
             other = _Holder.model_validate_json(found)
         except ValidationError:
@@ -118,9 +119,9 @@ class Lease:
 
 
 @contextmanager
-def holding(storage: Storage, name: LeaseName, say: Callable[[str], None]) -> Iterator[Lease]:
+def holding(storage: Storage, name: LeaseName) -> Iterator[Lease]:
     lease, done = Lease(storage, name), threading.Event()
-    lease.acquire(say)
+    lease.acquire()
 
     def keep_alive() -> None:
         while not done.wait(EXPIRY_SECONDS / _RENEWALS_PER_EXPIRY):

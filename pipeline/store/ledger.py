@@ -8,8 +8,17 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from pipeline.messages.errors import some_of
+from pipeline.messages.progress import say
 from pipeline.store import features
-from pipeline.store.features import DOWNLOADED, OK, VideoFeatures, read_features, shard_key
+from pipeline.store.features import (
+    DOWNLOADED,
+    OK,
+    VideoFeatures,
+    read_features,
+    set_aside,
+    shard_key,
+)
 from pipeline.store.removals import removed_ids
 from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
 
@@ -128,3 +137,15 @@ class Ledger:
         """These videos, with one shard in memory at a time."""
         for shard, wanted in self.by_shard(ids).items():
             yield from read_features(store, shard, wanted)
+
+
+def read_ledger(store: Store, repair: bool = False, earlier: Ledger | None = None) -> Ledger:
+    """Names the damaged shards. With `repair`, which needs the scrape lease, it sets them aside."""
+    ledger = earlier.updated(store) if earlier else Ledger.read(store)
+    if repair:
+        for shard in ledger.damaged:
+            say(f"A shard is damaged, and its videos are due again: {set_aside(store, shard)}")
+    elif ledger.damaged:
+        keys = some_of([shard_key(shard) for shard in ledger.damaged])
+        say(f"Damaged and left out: {keys}. The next scrape redoes those videos.")
+    return ledger

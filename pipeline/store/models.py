@@ -3,12 +3,15 @@
 import hashlib
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_serializer, model_validator
 
-from localizer.settings import Architecture, Recipe, RecipeName
-from pipeline.errors import ActionmineError, some_of
-from pipeline.records import Record, now
+from localizer.decoding.nms import Suppression
+from localizer.learning.recipe import Recipe, RecipeName
+from localizer.model.architecture import Architecture
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.schema.records import Record, now
 from pipeline.store.names import checked_name
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store, read_each
@@ -67,6 +70,8 @@ class ModelCard(Record):
     weights_digest: str
     space: FeatureSpace
     architecture: Architecture
+    suppression: Suppression = Suppression()
+    """Format 1 keeps its fields among those of the architecture."""
     preset: str
     training: TrainingRun | None
     """None for an imported checkpoint."""
@@ -76,6 +81,21 @@ class ModelCard(Record):
     @property
     def recipe(self) -> RecipeName:
         return self.training.recipe.name if self.training else "paper"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, card: Any) -> Any:
+        if not (isinstance(card, dict) and isinstance(card.get("architecture"), dict)):
+            return card
+        shape = dict(card["architecture"])
+        suppression = {name: shape.pop(name) for name in Suppression.model_fields if name in shape}
+        return card | {"architecture": shape, "suppression": suppression}
+
+    @model_serializer(mode="wrap")
+    def _to_format_1(self, serialize: Callable[[Any], Any]) -> Any:
+        card = serialize(self)
+        card["architecture"] |= card.pop("suppression")
+        return card
 
 
 class Pointer(Record):

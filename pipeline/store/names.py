@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 def checked_name(name: str) -> str:

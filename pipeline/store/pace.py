@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from pipeline.errors import ActionmineError
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record
 from pipeline.store.store import Store
 
 # A run with this many successes replaces the pace of a longer one: the cluster may have changed.

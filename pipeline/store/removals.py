@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from pipeline.records import Record
+from pipeline.schema.records import Record
 from pipeline.store.store import Store
 
 _KEY = "removed.json"

@@ -12,7 +12,7 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

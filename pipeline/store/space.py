@@ -3,8 +3,8 @@
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from localizer.grid import SnippetGrid
-from pipeline.errors import ActionmineError
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record
 
 
 class Preprocessing(Record):

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
-from pipeline.errors import ActionmineError
-from pipeline.paths import user_path
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError
 
 _DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.draft"
 _ABANDONED_AFTER_SECONDS = 24 * 3600

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from pipeline.errors import ActionmineError, first_problem
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.schema.records import Record
+from pipeline.schema.settings import Location
 from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.storage import Storage, open_storage, replace_if_unchanged
 
@@ -21,7 +22,6 @@ _MANIFEST = "store.json"
 _PARALLEL_READS = 16
 _READS_AHEAD = 256
 
-Location = str | os.PathLike[str]
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 

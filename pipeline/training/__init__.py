@@ -1,1 +1,1 @@
-"""Planning and running a training job, without Ray."""
+"""Training a localizer: its videos, its job, and the job's workers."""

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from localizer.settings import Architecture, Recipe
-from pipeline.errors import ActionmineError
-from pipeline.records import Record, fingerprint
+from localizer.decoding.nms import Suppression
+from localizer.learning.recipe import Recipe
+from localizer.model.architecture import Architecture
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record, fingerprint
 from pipeline.store.labels import LabelSet
-from pipeline.store.models import ModelCard
+from pipeline.store.models import ModelCard, find_model, name_taken
 from pipeline.store.store import Store
 from pipeline.training.videos import TrainingVideos
 
@@ -27,9 +29,9 @@ class Job:
     name: str
     preset: str
     architecture: Architecture
+    suppression: Suppression
     recipe: Recipe
     seed: int
-    precision: str
     parent: ModelCard | None
     subset: str
     base_classes: list[str] | None
@@ -47,7 +49,8 @@ class Job:
         )
         return fingerprint(
             # Without defaults, so that a new setting leaves the fingerprints of old models alone.
-            self.architecture.model_dump(exclude_defaults=True),
+            self.architecture.model_dump(exclude_defaults=True)
+            | self.suppression.model_dump(exclude_defaults=True),
             self.recipe.model_dump(exclude_defaults=True),
             self.seed,
             self.parent and self.parent.weights_digest,
@@ -70,6 +73,13 @@ class Job:
     def checkpoint_key(self, num_workers: int) -> str:
         # The schedule and the order of the videos depend on the number of workers.
         return f"{self._folder}/checkpoint-{num_workers}.pt"
+
+    def find_model(self) -> ModelCard | None:
+        """The store's model of this job, if it has been trained."""
+        card = find_model(self.store, self.name)
+        if card and (card.training is None or card.training.fingerprint != self.fingerprint):
+            raise name_taken(self.name)
+        return card
 
     def read_progress(self) -> Progress | None:
         return self.store.read_record(self.progress_key, Progress)

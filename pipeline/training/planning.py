@@ -1,8 +1,9 @@
 """From the chosen videos and settings to a job."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from localizer.settings import RecipeName
+from localizer.learning.recipe import RecipeName
+from pipeline.schema.settings import Count, Rate, Seed, Settings
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
@@ -12,23 +13,33 @@ from pipeline.training.selection import Labeled, Pool
 from pipeline.training.videos import TrainingVideo, TrainingVideos
 
 
-class JobSettings(NamedTuple):
-    """The user's choices. None leaves a value to the preset."""
+class TrainingSettings(Settings):
+    title = "Training"
 
     preset: str | None = None
-    steps: int | None = None
-    learning_rate: float | None = None
-    batch_size: int | None = None
-    seed: int = 0
-    precision: str = "auto"
+    """thumos14, thumos14-web, fineaction, fineaction-web, activitynet or small."""
     recipe: RecipeName | None = None
+    """paper trains and labels exactly as the paper does."""
+    steps: Count | None = None
+    """For each model that is trained, in place of the preset's epochs."""
+    learning_rate: Rate | None = None
+    """In place of the preset's."""
+    batch_size: Count | None = None
+    """Videos per step over all workers, in place of the preset's."""
+    seed: Seed = 0
+    """For the first weights, the order of the videos and the augmentation."""
+    workers: Count | None = None
+    """Training processes. Default: one a GPU, or one."""
+
+
+FROM_SCRATCH = TrainingSettings(preset=DEFAULT_PRESET, recipe="default")
 
 
 def plan_job(
     store: Store,
     ledger: Ledger,
     name: str,
-    settings: JobSettings,
+    settings: TrainingSettings,
     labeled: Labeled,
     pool: Pool | None = None,
     parent: ModelCard | None = None,
@@ -38,11 +49,9 @@ def plan_job(
     preset_name = settings.preset or (parent.preset if parent else DEFAULT_PRESET)
     preset = find_preset(preset_name, settings.recipe or (parent.recipe if parent else "default"))
     recipe = preset.stage2 if pool or stage == 2 else preset.stage1
-    overrides = {
-        field: value
-        for field in ("steps", "learning_rate", "batch_size")
-        if (value := getattr(settings, field)) is not None
-    }
+    overrides = settings.model_dump(
+        include={"steps", "learning_rate", "batch_size"}, exclude_none=True
+    )
     segments = dict.fromkeys(pool.videos if pool else []) | labeled.segments
     videos = [
         TrainingVideo(ledger.stored[video].shard, video, ledger.stored[video].num_snippets, true)
@@ -53,9 +62,9 @@ def plan_job(
         name=name,
         preset=preset_name,
         architecture=parent.architecture if parent else preset.architecture,
+        suppression=parent.suppression if parent else preset.suppression,
         recipe=recipe.model_copy(update=overrides),
         seed=settings.seed,
-        precision=settings.precision,
         parent=parent,
         subset=labeled.subset,
         base_classes=labeled.base_classes,

@@ -1,15 +1,19 @@
 """Named settings for the localizer and its stages, and what the default recipe changes in them."""
 
-from localizer.settings import Architecture, Recipe, RecipeName, Settings
-from pipeline.errors import ActionmineError
+from localizer.decoding.nms import Suppression
+from localizer.learning.recipe import Recipe, RecipeName
+from localizer.model.architecture import Architecture
+from localizer.settings import Parameters
+from pipeline.messages.errors import ActionmineError
 
 DEFAULT_PRESET = "thumos14"
 _LABELED_SHARE = 0.25
 _TRUSTED_SCORE = 0.4
 
 
-class Preset(Settings):
+class Preset(Parameters):
     architecture: Architecture
+    suppression: Suppression = Suppression()
     stage1: Recipe
     stage2: Recipe
     threshold: float
@@ -67,10 +71,8 @@ PRESETS = {
             resample_to=192,
             position_encoding=True,
             global_top_level=True,
-            max_proposals=100,
-            nms_sigma=0.75,
-            voting_tiou=0.9,
         ),
+        suppression=Suppression(max_proposals=100, nms_sigma=0.75, voting_tiou=0.9),
         stage1=_stage1(1e-5, 5, 10, 16),
         stage2=_stage2(1e-5, 5, 5, 16),
         threshold=0.2,

@@ -6,13 +6,23 @@ import numpy as np
 
 from pipeline.annotations.dataset import Action, Annotations, class_keys, segments_of
 from pipeline.annotations.matching import IdIndex, require_match
-from pipeline.annotations.splits import Split
-from pipeline.errors import ActionmineError
-from pipeline.formatting import counted
-from pipeline.records import fingerprint
+from pipeline.annotations.splits import Split, SplitSettings
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.formatting import counted
+from pipeline.schema.records import fingerprint
+from pipeline.schema.settings import File
 from pipeline.store.labels import LabelSet, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
+
+
+class LabeledSettings(SplitSettings):
+    title = "Labeled videos"
+
+    annotations: File
+    """A JSON or CSV file, or THUMOS14's folder."""
+    subset: str = "training"
+    """The labeled videos. Those of other subsets are never trained on."""
 
 
 class Labeled(NamedTuple):
@@ -48,12 +58,16 @@ class Pool(NamedTuple):
 
 
 def select_labeled(
-    ledger: Ledger, annotations: Annotations, subset: str, split: Split | None
+    ledger: Ledger,
+    annotations: Annotations,
+    subset: str,
+    split: Split | None,
+    where: str = "the store",
 ) -> Labeled:
     videos = annotations.subset(subset)
     name = annotations.title(subset)
-    match = require_match(videos, ledger.stored, name, "the store")
-    notes = [match.describe(name, "the store")]
+    match = require_match(videos, ledger.stored, name, where)
+    notes = [match.describe(name, where)]
     unlabeled: set[str] = set()
     labeled = set(match.found)
     if split:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from localizer.augmentation import FeatureStatistics
-from localizer.batches import Example
 from localizer.grid import resample
+from localizer.learning.augmentation import FeatureStatistics
+from localizer.learning.batches import Example
 from pipeline.store.features import read_features
 from pipeline.store.labels import read_labels
 from pipeline.training.job import Job

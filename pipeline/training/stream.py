@@ -7,9 +7,9 @@ from itertools import count
 
 import numpy as np
 
-from localizer.augmentation import FeatureStatistics, perturb, stretched_crop
-from localizer.batches import Batch, Example, collate, random_crop
-from localizer.settings import Schedule
+from localizer.learning.augmentation import FeatureStatistics, perturb, stretched_crop
+from localizer.learning.batches import Batch, Example, collate, random_crop
+from localizer.learning.recipe import Schedule
 from pipeline.training.job import Job
 from pipeline.training.source import Source, ahead
 from pipeline.training.videos import TrainingVideos

@@ -10,15 +10,16 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from localizer.batches import Batch
-from localizer.model import Localizer
-from localizer.training import FailedStep, MeanTeacher, NotFinite
-from pipeline.devices import localizer_dtype
-from pipeline.inference.weights import load_localizer, serialize_weights
+from localizer.learning.batches import Batch
+from localizer.learning.mean_teacher import FailedStep, MeanTeacher, NotFinite
+from localizer.model.localizer import build_localizer
+from localizer.settings import load_part
 from pipeline.monitoring.meter import Meter, working
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
+from pipeline.store.weights import load_localizer, serialize_weights
 from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.training.stream import stream_batches
+from pipeline.workers.devices import localizer_dtype
 
 CHECKPOINT_SECONDS = 300.0
 _PROGRESS_SECONDS = 2.0
@@ -33,11 +34,12 @@ def train_model(
     num_workers: int = 1,
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
     meter: Meter | None = None,
+    precision: str = "auto",
 ) -> MeanTeacher:
     """Trains from the job's last checkpoint, if any, and adds the model to the store."""
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
-    trainer = _new_trainer(job, device, num_workers)
+    trainer = _new_trainer(job, device, num_workers, precision)
     schedule, storage = trainer.schedule, job.store.storage
     losses = _resume(trainer, job, num_workers)
     meter = meter or Meter()
@@ -73,15 +75,16 @@ def train_model(
     return trainer
 
 
-def _new_trainer(job: Job, device: torch.device, num_workers: int) -> MeanTeacher:
+def _new_trainer(job: Job, device: torch.device, num_workers: int, precision: str) -> MeanTeacher:
     torch.manual_seed(job.seed)
     if job.parent:
         student = load_localizer(job.store, job.parent)
     else:
-        student = Localizer(job.store.space.dimension, job.architecture)
+        student = build_localizer(job.store.space.dimension, job.architecture)
     schedule = job.recipe.schedule(len(job.videos), num_workers)
-    dtype = localizer_dtype(device, job.precision, job.architecture.width)
-    return MeanTeacher(student.to(device), schedule, dtype)
+    dtype = localizer_dtype(device, precision, job.architecture.width)
+    loss = load_part("learning.losses", job.recipe.loss).total_loss
+    return MeanTeacher(student.to(device), loss, schedule, dtype)
 
 
 def _metered_step(trainer: MeanTeacher, batch: Batch, job: Job, meter: Meter) -> float:
@@ -108,7 +111,8 @@ def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -
 def _resume(trainer: MeanTeacher, job: Job, num_workers: int) -> list[float]:
     """Loads the checkpoint, if there is one, and gives the losses up to it."""
     key = job.checkpoint_key(num_workers)
-    if (saved := job.store.storage.read(key)) is None:
+    saved = job.store.storage.read(key)
+    if saved is None:
         return []
     try:
         # torch does not look at the checksums, and would load changed weights.
@@ -168,6 +172,7 @@ def _card(
         weights_digest=digest,
         space=job.store.space,
         architecture=job.architecture,
+        suppression=job.suppression,
         preset=job.preset,
         training=run,
     )

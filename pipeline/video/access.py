@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from pipeline.errors import ActionmineError
-from pipeline.textfiles import read_text
+from pipeline.files.text import read_text
+from pipeline.messages.errors import ActionmineError
 
 _COOKIE_HEADER = "# Netscape HTTP Cookie File\n"
 _COOKIE = re.compile(r"\S+\t(TRUE|FALSE)\t[^\t]*\t(TRUE|FALSE)\t[\d.]*\t[^\t]*\t[^\t]*")

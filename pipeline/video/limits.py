@@ -1,17 +1,18 @@
 """The largest video that is worth fetching and decoding."""
 
-from dataclasses import dataclass
-
+from pipeline.schema.settings import Count, Rate, Settings
 from pipeline.video.failures import Reason, VideoFailure
 
 
-@dataclass(frozen=True)
-class Limits:
-    max_seconds: float = 2.5 * 3600
-    max_megabytes: float = 1000
-    """Of a download."""
-    max_side: int = 8192
-    """The longer side of a frame, in pixels."""
+class Limits(Settings):
+    title = "Limits on a video"
+
+    max_seconds: Rate = 9000.0
+    """Longer videos are refused."""
+    max_megabytes: Rate = 1000
+    """Larger downloads are refused."""
+    max_side: Count = 8192
+    """Videos with more pixels on their longer side are refused."""
 
     def check_duration(self, seconds: float | None) -> None:
         if seconds is not None and seconds > self.max_seconds:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.video.child import running
 from pipeline.video.failures import Reason, VideoFailure
 from pipeline.video.limits import Limits

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from pipeline.cli.config import read_settings
-from pipeline.stages.resources import DOWNLOADS
+from pipeline.workers.resources import DOWNLOADS
 
 
 def closed(schema):

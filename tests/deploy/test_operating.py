@@ -65,6 +65,9 @@ def operator(deploy, data, bucket, tmp_path):
         steps = 4
         threshold = 0
         interval = 2
+
+        [refresh]
+        engine = "local"
     """)
     with ray_head(folder) as head, video_site(tmp_path / "site") as site:
         yield Operator(head, site, folder, f"{bucket}/store")

@@ -33,7 +33,6 @@ def test_systemd_accepts_the_units(units):
     assert (verdict.returncode, b"actionmine" in verdict.stderr) == (0, False), verdict.stderr
 
 
-@pytest.mark.usefixtures("without_ray")
 def test_the_timers_command_refreshes(units, cli, tmp_path):
     assert cli(*command_of(units["actionmine-refresh.service"])[1:]).status == 0
     assert actionmine.status(store=tmp_path / "store").last_refresh.gate == "promoted"

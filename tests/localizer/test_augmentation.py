@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.augmentation import FeatureStatistics, perturb, stretched_crop
-from localizer.batches import Example
+from localizer.learning.augmentation import FeatureStatistics, perturb, stretched_crop
+from localizer.learning.batches import Example
 
 
 @given(st.integers(30, 400), st.integers(0, 999))

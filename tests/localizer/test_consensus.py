@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.consensus import propose_by_consensus, support
+from localizer.decoding.nms import Suppression
+from localizer.decoding.proposers.consensus import propose, support
 from localizer.grid import SnippetGrid
 from localizer.segments import Proposals, tiou
 from tests.samples import random_model
@@ -29,8 +30,8 @@ def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score(monkeypatch):
         both = Proposals(np.array([everywhere, [69.5, 79.5]]), np.array([0.6, 0.9]))
         return [both if len(features) == 100 else both[:1]]
 
-    monkeypatch.setattr("localizer.consensus.find_candidates", find)
-    (found,) = propose_by_consensus(random_model(), [np.zeros((100, 8))], GRID, [100])
+    monkeypatch.setattr("localizer.decoding.proposers.consensus.find_candidates", find)
+    (found,) = propose(random_model(), [np.zeros((100, 8))], GRID, [100], Suppression())
     np.testing.assert_allclose(found.segments, [[20, 40], [70, 80]])
     assert found.scores == pytest.approx([0.6, 0.3])
 
@@ -42,6 +43,6 @@ def test_any_length_and_a_model_that_finds_nothing(length, bias):
     model.actionness_head.output.bias.fill_(bias)
     model.offset_head.output.bias.fill_(3)
     features = np.random.default_rng(0).normal(size=(length, 8)).astype(np.float16)
-    (found,) = propose_by_consensus(model, [features], GRID, [length])
+    (found,) = propose(model, [features], GRID, [length], Suppression())
     assert (len(found) > 0) == (bias == 0)
     assert ((found.segments >= 0) & (found.segments <= length)).all()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.metrics import rank_detections
+from localizer.metrics.precision import rank_detections
 from localizer.segments import Proposals
 
 TRUTH = {"a": np.array([[0.0, 10], [20, 30]])}

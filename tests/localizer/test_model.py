@@ -7,15 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from localizer.batches import Example, collate
-from localizer.frozen import FrozenLinear, freeze
+from localizer.decoding.candidates import find_candidates
+from localizer.decoding.nms import Suppression, cap_for_length
+from localizer.decoding.proposers.single_pass import propose
 from localizer.grid import SnippetGrid, resample
-from localizer.grouping import group_by_length
-from localizer.inference import find_candidates, propose
-from localizer.layers import windowed_attention
-from localizer.nms import cap_for_length
-from localizer.settings import Architecture
-from pipeline.devices import has_bfloat16
+from localizer.learning.batches import Example, collate
+from localizer.model.architecture import Architecture
+from localizer.model.frozen import FrozenLinear, freeze
+from localizer.model.layers import windowed_attention
+from localizer.model.shapes import group_by_length
+from pipeline.workers.devices import has_bfloat16
 from tests.samples import random_model
 
 MODEL = random_model()
@@ -52,7 +53,7 @@ def test_the_wanted_offsets_are_those_of_a_whole_pass(length, share, seed):
 def test_working_in_parts_changes_nothing(length):
     batch = collate([Example(noise(n), np.zeros((0, 2))) for n in (length, 77)], 4)
     whole = MODEL(*batch[:2])
-    with patch("localizer.layers._POSITIONS_AT_ONCE", 16):
+    with patch("localizer.model.layers._POSITIONS_AT_ONCE", 16):
         in_parts = MODEL(*batch[:2])
     for ours, expected in zip(in_parts, whole, strict=True):
         torch.testing.assert_close(ours[whole.valid], expected[whole.valid], atol=1e-4, rtol=0)
@@ -73,7 +74,7 @@ def test_proposals_are_ordered_and_inside_the_video(length, resample_to):
     model = random_model(MODEL.architecture.model_copy(update={"resample_to": resample_to}))
     model.offset_head.output.bias += 2
     duration = GRID.duration_seconds(length)
-    (found,) = propose(model, [noise(length)], GRID, [duration])
+    (found,) = propose(model, [noise(length)], GRID, [duration], Suppression())
     assert 0 < len(found) <= 200
     assert (np.diff(found.scores) <= 0).all()
     assert (np.diff(found.segments) > 0).all()
@@ -88,7 +89,7 @@ def test_a_frozen_models_batches_give_the_candidates_of_each_video_alone(lengths
     videos = [noise(length, seed) for seed, length in enumerate(lengths)]
     alone = [find_candidates(plain, [video])[0] for video in videos]
     least = np.quantile(alone[0].scores, quantile) * 0.999
-    with patch("localizer.frozen._ROWS_AT_ONCE", 16):
+    with patch("localizer.model.frozen._ROWS_AT_ONCE", 16):
         together = find_candidates(freeze(frozen, torch.float32), videos, least)
     for found, expected in zip(together, alone, strict=True):
         expected = expected[expected.scores > least]
@@ -129,8 +130,8 @@ def test_videos_of_like_lengths_share_a_pass():
 def test_the_cap_grows_with_the_length_unless_it_is_given():
     assert [cap_for_length(200, n) for n in (1, 2304, 4608, 67500)] == [200, 200, 400, 5860]
     features, duration = noise(4608), GRID.duration_seconds(4608)
-    assert len(propose(MODEL, [features], GRID, [duration])[0]) == 400
-    assert len(propose(MODEL, [features], GRID, [duration], limit=7)[0]) == 7
+    assert len(propose(MODEL, [features], GRID, [duration], Suppression())[0]) == 400
+    assert len(propose(MODEL, [features], GRID, [duration], Suppression(), limit=7)[0]) == 7
 
 
 @given(st.integers(1, 600))

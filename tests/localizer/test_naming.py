@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from localizer.classes.naming import Classifier, SegmentPooling
 from localizer.grid import SnippetGrid
-from localizer.naming import Classifier, SegmentPooling
 from localizer.segments import Proposals
 
 GRID = SnippetGrid(fps=30, window=16, stride=4)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.nms import soft_nms, vote
+from localizer.decoding.nms import soft_nms, vote
 from localizer.segments import Proposals, tiou
 
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from localizer.actionformer import convert_weights
+from localizer.decoding.nms import Suppression, soft_nms, vote
+from localizer.decoding.proposers.single_pass import propose
 from localizer.grid import SnippetGrid
-from localizer.inference import propose
-from localizer.losses import diou_loss, focal_loss
-from localizer.model import Localizer
-from localizer.nms import soft_nms, vote
-from localizer.points import assign_targets, pyramid_points
+from localizer.learning.losses.focal_diou import diou_loss, focal_loss
+from localizer.model.architecture import Architecture
+from localizer.model.conversion import convert_weights
+from localizer.model.localizer import build_localizer
+from localizer.model.points import assign_targets, pyramid_points
 from localizer.segments import Proposals
-from localizer.settings import Architecture
 
 assert_close = partial(np.testing.assert_allclose, atol=1e-4, rtol=0)
 
@@ -32,7 +32,7 @@ def suppression(data):
 @pytest.fixture(scope="module")
 def model(data):
     checkpoint = torch.load(data / "actionformer/epoch_035.pth.tar", weights_only=True)
-    model = Localizer(24, Architecture(width=32, attention_window=9))
+    model = build_localizer(24, Architecture(width=32, attention_window=9))
     model.load_state_dict(convert_weights(checkpoint["state_dict_ema"]))
     return model.eval().requires_grad_(False)
 
@@ -69,7 +69,9 @@ def test_losses(model, inputs, forward):
 
 def test_proposals(model, forward):
     grid = SnippetGrid()
-    (proposals,) = propose(model, [forward["features"]], grid, [grid.duration_seconds(768)])
+    (proposals,) = propose(
+        model, [forward["features"]], grid, [grid.duration_seconds(768)], Suppression()
+    )
     assert_close(proposals.segments, forward["proposal_seconds"])
     assert_close(proposals.scores, forward["proposal_scores"])
 

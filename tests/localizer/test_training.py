@@ -6,10 +6,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.batches import Example, collate, random_crop
-from localizer.points import assign_targets, pyramid_points
-from localizer.settings import Architecture, Recipe, Schedule
-from localizer.training import MeanTeacher, NotFinite
+from localizer.learning.batches import Example, collate, random_crop
+from localizer.learning.losses.focal_diou import total_loss
+from localizer.learning.mean_teacher import MeanTeacher, NotFinite
+from localizer.learning.recipe import Recipe, Schedule
+from localizer.model.architecture import Architecture
+from localizer.model.points import assign_targets, pyramid_points
 from tests.gpu_memory import scarce_gpu_memory
 from tests.samples import random_model
 
@@ -23,7 +25,7 @@ def batch_with(segments):
 
 
 def test_the_teacher_is_the_moving_average_of_the_student():
-    trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+    trainer = MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE)
     before = copy.deepcopy(trainer.teacher.state_dict())
     trainer.train_step(batch_with([10, 20]))
     for name, student in trainer.student.state_dict().items():
@@ -38,7 +40,7 @@ def test_the_teacher_is_the_moving_average_of_the_student():
     [("cpu", torch.float32), pytest.param("cuda", torch.bfloat16, marks=pytest.mark.cuda)],
 )
 def test_the_loss_falls(segments, device, dtype):
-    trainer = MeanTeacher(random_model().requires_grad_().to(device), SCHEDULE, dtype)
+    trainer = MeanTeacher(random_model().requires_grad_().to(device), total_loss, SCHEDULE, dtype)
     # Times the running count of positives, which falls from 100 and would hide the fall.
     losses = [
         trainer.train_step(batch_with(segments)) * float(trainer.state_dict()["mean_positives"])
@@ -51,7 +53,7 @@ def test_a_videos_loss_is_multiplied_by_its_weight():
     def loss(*weights):
         rng, segments = np.random.default_rng(0), np.array([[10.0, 20]])
         videos = [Example(rng.normal(size=(64, 8)), segments, weight) for weight in weights]
-        trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+        trainer = MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE)
         torch.manual_seed(0)
         return trainer.train_step(collate(videos, 4))
 
@@ -75,8 +77,10 @@ def gradients(trainer):
 
 @pytest.mark.parametrize("phase", ["forward", "backward"])
 def test_running_out_of_memory_splits_the_batch_and_keeps_the_update(phase, monkeypatch):
-    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
-    roomy, tight = (MeanTeacher(random_model().requires_grad_(), SCHEDULE) for _ in range(2))
+    monkeypatch.setattr("localizer.model.layers.DROP_PATH", 0)
+    roomy, tight = (
+        MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE) for _ in range(2)
+    )
     tried = []
 
     def allocate(tensor):
@@ -96,12 +100,14 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_update(phase, monk
 
 
 def test_passes_by_length_give_the_update_of_one_padded_pass(monkeypatch):
-    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
+    monkeypatch.setattr("localizer.model.layers.DROP_PATH", 0)
     rng, passes = np.random.default_rng(0), []
     videos = [Example(rng.normal(size=(n, 8)), np.array([[3.0, n - 4]])) for n in (21, 90, 17, 85)]
-    padded, grouped = (MeanTeacher(random_model().requires_grad_(), SCHEDULE) for _ in range(2))
+    padded, grouped = (
+        MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE) for _ in range(2)
+    )
     expected = padded.train_step(collate(videos, 4))
-    monkeypatch.setattr("localizer.grouping._PASS_COST", {"cpu": 16 * 10})
+    monkeypatch.setattr("localizer.model.shapes._PASS_COST", {"cpu": 16 * 10})
     grouped.student.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[1].shape))
     assert grouped.train_step(collate(videos, 4)) == pytest.approx(expected, 1e-4)
     torch.testing.assert_close(gradients(grouped), gradients(padded))
@@ -110,10 +116,11 @@ def test_passes_by_length_give_the_update_of_one_padded_pass(monkeypatch):
 
 @pytest.mark.cuda
 def test_a_full_gpu_gives_the_same_loss(monkeypatch):
-    monkeypatch.setattr("localizer.layers.DROP_PATH", 0)
+    monkeypatch.setattr("localizer.model.layers.DROP_PATH", 0)
     wide, batch = Architecture(width=256, levels=4), batch_of(32, 2304)
     roomy, tight = (
-        MeanTeacher(random_model(wide).requires_grad_().cuda(), SCHEDULE) for _ in range(2)
+        MeanTeacher(random_model(wide).requires_grad_().cuda(), total_loss, SCHEDULE)
+        for _ in range(2)
     )
     expected = roomy.train_step(batch)
     with scarce_gpu_memory(2**30):
@@ -121,7 +128,7 @@ def test_a_full_gpu_gives_the_same_loss(monkeypatch):
 
 
 def test_a_gradient_that_is_not_finite_changes_no_weight():
-    trainer = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+    trainer = MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE)
     trainer.student.offset_scales.register_hook(lambda gradient: gradient * torch.nan)
     with pytest.raises(NotFinite, match="gradient is nan"):
         trainer.train_step(batch_of(1))

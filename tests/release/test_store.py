@@ -12,14 +12,13 @@ import numpy as np
 import pytest
 
 import actionmine
-from localizer.training import MeanTeacher
+from localizer.learning.mean_teacher import MeanTeacher
 from pipeline.store.history import find_run, list_runs
 from pipeline.store.labels import read_labels, require_label_set
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
 from tests.samples import files_of
 
-pytestmark = pytest.mark.usefixtures("without_ray")
 RELEASED = Path(__file__).with_name("cde5c86")
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 STAGE1, STAGE2 = "stage1-bed0af1e", "stage2-2c4ad1ba"

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from pipeline.errors import ActionmineError
-from pipeline.records import Record
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record
 from pipeline.store.storage import Storage
 
 Outcome = Literal["complete", "cut_off", "blocked"]

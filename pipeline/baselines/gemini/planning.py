@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.baselines.gemini.frames import FPS, count_frames, playing_seconds
-from pipeline.records import fingerprint
+from pipeline.files.scratch import scratch_folder
+from pipeline.schema.records import fingerprint
 from pipeline.scraping.fetching import Fetcher
-from pipeline.scratch import scratch_folder
 from pipeline.sources.ids import Video
 from pipeline.video.failures import Reason, VideoFailure
 

@@ -10,8 +10,8 @@ from pipeline.baselines.gemini.answers import Answer, find_answer, put_answer
 from pipeline.baselines.gemini.frames import jpeg_frames
 from pipeline.baselines.gemini.instruction import interleave
 from pipeline.baselines.gemini.planning import Request, local_file, plan_requests
-from pipeline.errors import ActionmineError
-from pipeline.progress import Reporter
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import progress, say
 from pipeline.sources.ids import Video
 from pipeline.store.storage import Storage
 from pipeline.video.failures import Reason, VideoFailure
@@ -29,7 +29,6 @@ class Run:
     max_tokens: int
     storage: Storage
     workers: int
-    reporter: Reporter
     requests: dict[Video, list[Request]] = field(default_factory=dict)
     answers: dict[Request, Answer] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
@@ -101,7 +100,7 @@ class Run:
                 raise
 
         with (
-            self.reporter.progress(step, len(videos), "videos") as set_progress,
+            progress(step, len(videos), "videos") as set_progress,
             ThreadPoolExecutor(self.workers) as pool,
         ):
             try:
@@ -111,5 +110,5 @@ class Run:
                     set_progress(done, "")
             except KeyboardInterrupt:
                 self._stopping.set()
-                self.reporter.say("Finishing what is under way, so that no paid answer is lost.")
+                say("Finishing what is under way, so that no paid answer is lost.")
                 raise

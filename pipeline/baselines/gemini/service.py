@@ -12,8 +12,8 @@ from google.auth.exceptions import GoogleAuthError
 from google.genai import errors, types
 
 from pipeline.baselines.gemini.answers import Answer, Outcome
-from pipeline.errors import ActionmineError
-from pipeline.redaction import redact
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.redaction import redact
 
 TRIES = 6
 BACKOFF = tenacity.wait_exponential_jitter(initial=2, max=60)

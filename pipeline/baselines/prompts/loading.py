@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import safetensors.torch
 
-from localizer.naming import Classifier
+from localizer.classes.naming import Classifier
 from pipeline.baselines.prompts.model import LOGIT_SCALE, PromptedClassifier
-from pipeline.devices import best_device
 from pipeline.encoders.text import TextSide
+from pipeline.workers.devices import best_device
 
 
 def prompted_classifier(

@@ -8,11 +8,11 @@ import torch
 from open_clip import SimpleTokenizer
 from torch import Tensor, nn
 
+from localizer.classes.naming import snippet_span
 from localizer.grid import SnippetGrid, interpolate
-from localizer.naming import snippet_span
 from pipeline.annotations.classes import words_of
 from pipeline.encoders.text import TextEncoder
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 LOGIT_SCALE = 1 / 0.07
 SNIPPETS_A_SEGMENT = 16

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from pipeline.errors import ActionmineError, some_of
-from pipeline.records import Record, now
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.schema.records import Record, now
 from pipeline.store.models import digest_of
 from pipeline.store.names import checked_name
 from pipeline.store.store import Store

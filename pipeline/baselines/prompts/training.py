@@ -17,11 +17,11 @@ from pipeline.baselines.prompts.model import (
     sample_segments,
 )
 from pipeline.baselines.prompts.stored import PromptSettings
-from pipeline.devices import best_device
 from pipeline.encoders.text import TextEncoder
-from pipeline.errors import ActionmineError
-from pipeline.progress import SetProgress
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import SetProgress
 from pipeline.store.features import VideoFeatures
+from pipeline.workers.devices import best_device
 
 # Each step draws one of them for each of a segment's parts.
 _CHOICES_A_PART = 2

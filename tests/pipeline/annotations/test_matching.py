@@ -2,7 +2,7 @@ import pytest
 
 from pipeline.annotations.idsets import read_id_set
 from pipeline.annotations.matching import match_ids, require_match
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 def test_a_prefix_or_an_extension_on_either_side_loses_no_video():

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pipeline.annotations.dataset import Action
 from pipeline.annotations.reading import read_annotations
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 EXPECTED = {"a": [Action(1.5, 62, "high jump"), Action(70, 71, "Diving")], "b": []}
 

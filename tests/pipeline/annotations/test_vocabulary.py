@@ -4,7 +4,7 @@ import pytest
 from pipeline.annotations.classes import words_of
 from pipeline.annotations.splits import read_split
 from pipeline.annotations.vocabulary import read_class_vectors, resolve_class_names
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.cli.config import read_settings
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 def test_a_file_as_windows_saves_it(write):

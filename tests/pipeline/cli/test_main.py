@@ -71,6 +71,9 @@ def workplace(tmp_path, monkeypatch, write):
         (f"{TRAIN} --preset smal", "Unknown preset 'smal'"),
         (f"{TRAIN} --subset test", "training, validation. 'test' is not among them"),
         (f"{TRAIN} --workers 9999", "9,999 workers cannot run"),
+        (f"{TRAIN} --workers 2 --engine local", "local is one worker"),
+        (f"{TRAIN} --engine spark", "--engine"),
+        (f"{REFRESH} --dry-run", "No video of 'validation'"),
         (f"{TRAIN} --pseudo-labels absent", "no label set 'absent'"),
         (f"{TRAIN} --init absent", "no model 'absent'. Its models: random"),
         (f"{TRAIN} --config typo.toml", "no setting 'steeps' for train. Did you mean 'steps'?"),
@@ -171,7 +174,7 @@ def test_help_imports_neither_torch_nor_ray():
 def test_the_list_of_commands_imports_none_of_them():
     program = (
         "import sys; from pipeline.cli.main import main; main(['--help']); "
-        "sys.exit('numpy' in sys.modules or 'pipeline.operations.support.session' in sys.modules)"
+        "sys.exit('numpy' in sys.modules or 'pipeline.commands.calling' in sys.modules)"
     )
     assert b"Score detections" in subprocess.check_output([sys.executable, "-c", program])
 

@@ -9,7 +9,7 @@ from pipeline.encoders.blocks import with_fast_blocks
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
 from pipeline.video.framing import CentreCrop

@@ -2,7 +2,7 @@ import huggingface_hub
 import pytest
 
 from pipeline.encoders.hub import load_cached_first
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@ import pytest
 
 from pipeline.encoders.loading import load_backbone
 from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 @pytest.mark.parametrize("name", [DEFAULT_ENCODER, "timm:resnet18.a1_in1k", "openclip:org/repo"])

@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from pipeline.encoders.loading import load_backbone
 from pipeline.encoders.names import DEFAULT_ENCODER
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from tests.tiny_encoders import TINY_CLIP, save_tiny_clip, tiny_clip
 
 

@@ -3,7 +3,7 @@ import timm
 from timm.models._hub import save_for_hf
 
 from pipeline.encoders.loading import load_backbone
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 
 
 @pytest.fixture

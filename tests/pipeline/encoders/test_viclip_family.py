@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from pipeline.encoders.loading import load_backbone
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from tests.tiny_encoders import save_checkpoint, tiny_clip, viclip_state, vifi_state
 
 TIMES = "vision_encoder.temporal_positional_embedding"

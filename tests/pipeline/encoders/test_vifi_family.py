@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 
 from pipeline.encoders import vifi_family
 from pipeline.encoders.loading import load_backbone
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from tests.tiny_encoders import (
     save_checkpoint,
     save_tiny_clip,

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.engines.local import LocalEngine
 from pipeline.monitoring.meter import Meter, Work, working
-from pipeline.monitoring.recording import activity_so_far, recording
+from pipeline.monitoring.recording import recorded_meter
+from pipeline.store.activity import read_activity
 from pipeline.store.store import Store
 from tests.samples import SPACE
 
@@ -44,8 +46,7 @@ def test_counters_go_on_from_run_to_run_and_a_failed_run_keeps_its_queue(locatio
     store.storage.put("activity/scrape.json", b"damaged")
 
     def run(share_done):
-        before = activity_so_far(store, "scrape")
-        with recording(store, "scrape", meter := Meter(before), before):
+        with recorded_meter(LocalEngine(), store, "scrape") as meter:
             meter.plan("download", 1, 5)
             meter.count_failure("gone")
             with working(meter, "download") as work:
@@ -53,10 +54,10 @@ def test_counters_go_on_from_run_to_run_and_a_failed_run_keeps_its_queue(locatio
             1 / share_done
 
     run(1)
-    first = activity_so_far(store, "scrape")
+    first = read_activity(store, "scrape")
     assert (first.running, first.queues, bool(first.succeeded_at)) == (False, {}, True)
     with pytest.raises(ZeroDivisionError):
         run(0)
-    second = activity_so_far(store, "scrape")
+    second = read_activity(store, "scrape")
     assert (second.totals["download"].videos, second.failures) == (4, {"gone": 2})
     assert (second.queues, second.succeeded_at) == ({"download": 3}, first.succeeded_at)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from pipeline.operations.report import report
+from pipeline.commands.report import report
 from tests.conftest import unavailable
 
 FLAGS = [

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
+from localizer.learning.recipe import Recipe
 from localizer.segments import Proposals
-from localizer.settings import Recipe
 from pipeline.store import labels, models
 from pipeline.store.features import Attempt, Thumbnail
 from pipeline.store.ledger import Ledger

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from localizer.segments import Proposals
-from pipeline.errors import ActionmineError
-from pipeline.operations.compact import compact
-from pipeline.operations.demo import demo
-from pipeline.operations.refresh import RefreshResult
-from pipeline.operations.remove import remove
-from pipeline.operations.report import report
+from pipeline.commands.compact import compact
+from pipeline.commands.demo import demo
+from pipeline.commands.remove import remove
+from pipeline.commands.report import report
+from pipeline.loop.result import RefreshResult
+from pipeline.messages.errors import ActionmineError
 from pipeline.report.links import link_to
 from pipeline.report.review import MOST_VIDEOS
 from pipeline.report.sampling import choose_videos
@@ -155,7 +155,7 @@ def test_the_page_stays_under_20_mb_with_everything_at_its_largest(write, monkey
     rows = np.c_[np.sort(rng.uniform(1000, 9000, (6000, 2))), rng.uniform(0.5, 1, 6000)]
     stores.add_label_set(store, card, dict.fromkeys(ids, rows))
     many = Proposals(rows[:, :2], rows[:, 2])
-    monkeypatch.setattr("pipeline.inference.detector.Detector.propose", lambda *_: many)
+    monkeypatch.setattr("pipeline.detection.detector.Detector.propose", lambda *_: many)
     actions = [{"label": f"{n}{'🤸' * 60}", "segment": rows[n, :2].tolist()} for n in range(1050)]
     database = {video: {"subset": "training", "annotations": actions} for video in ids}
     truth = write("truth.json", {"database": database})
@@ -207,7 +207,7 @@ def test_the_demo_ends_with_the_path_of_its_report(location, monkeypatch):
         return RefreshResult.model_construct(current="second")
 
     monkeypatch.setattr("pipeline.demo.clips.write_clips", write_clips)
-    monkeypatch.setattr("pipeline.operations.demo.refresh", refresh)
+    monkeypatch.setattr("pipeline.commands.demo.refresh", refresh)
     monkeypatch.setattr(RefreshResult, "summary", lambda result: f"{result.current} is current")
     result = demo(store=location)
     first, *_, last = result.summary().splitlines()

@@ -3,10 +3,10 @@
 import pytest
 
 import actionmine
-from pipeline.operations.support.scrape_run import ScrapeRun
 from pipeline.scraping import passes
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
+from pipeline.scraping.running import ScrapeRun
 from pipeline.scraping.tally import Tally
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
@@ -138,9 +138,9 @@ def test_videos_under_an_s3_prefix(bucket):
 def test_a_few_dead_additions_to_a_stored_list_are_no_error(
     tmp_path, write, monkeypatch, reasons, is_error
 ):
-    def run(_, videos, tried_before, lease):
-        counts = Tally(tried_before)
-        for video in videos:
+    def run(self, lease):
+        counts = Tally(self.plan.ledger.unfinished)
+        for video in self.plan.due:
             counts.add(failed(video.id, reasons[video.id]).to_table(8))
         return counts
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.sources.ids import Video
 from pipeline.sources.lists import read_ids, read_list
 from pipeline.sources.resolve import resolve_sources

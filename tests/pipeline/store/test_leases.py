@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.store import leases
 from pipeline.store.features import list_shards
 from pipeline.store.leases import Lease, holding
@@ -17,7 +17,7 @@ HOLDER = """
 import sys, time
 from pipeline.store.leases import holding
 from pipeline.store.storage import open_storage
-with holding(open_storage(sys.argv[1]), "scrape", print):
+with holding(open_storage(sys.argv[1]), "scrape"):
     print(flush=True)
     time.sleep(60)
 """
@@ -36,9 +36,9 @@ def elsewhere(monkeypatch):
 
 
 def test_training_runs_beside_a_scrape_but_a_second_scrape_does_not(store):
-    with holding(store.storage, "scrape", print), holding(store.storage, "models", print):
+    with holding(store.storage, "scrape"), holding(store.storage, "models"):
         with pytest.raises(ActionmineError, match=r"process \d+ on .* holds the scrape lease"):
-            Lease(store.storage, "scrape").acquire(print)
+            Lease(store.storage, "scrape").acquire()
         assert store.storage.names("leases") == ["models.json", "scrape.json"]
     assert store.storage.names("leases") == []
 
@@ -46,7 +46,7 @@ def test_training_runs_beside_a_scrape_but_a_second_scrape_does_not(store):
 def test_of_many_that_start_at_once_one_gets_the_lease(store):
     def gets_it(_):
         with suppress(ActionmineError):
-            Lease(store.storage, "scrape").acquire(print)
+            Lease(store.storage, "scrape").acquire()
             return True
         return False
 
@@ -57,27 +57,28 @@ def test_of_many_that_start_at_once_one_gets_the_lease(store):
         assert sum(threads.map(gets_it, range(8))) == 1
 
 
-def test_a_killed_holder_on_this_host_frees_it_at_once(store):
+def test_a_killed_holder_on_this_host_frees_it_at_once(store, monkeypatch):
     command = [sys.executable, "-c", HOLDER, store.storage.location]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(ActionmineError, match=f"process {holder.pid} "):
-            Lease(store.storage, "scrape").acquire(print)
+            Lease(store.storage, "scrape").acquire()
         holder.kill()
-    Lease(store.storage, "scrape").acquire(lambda message: pytest.fail(message))
+    monkeypatch.setattr(leases, "say", pytest.fail)
+    Lease(store.storage, "scrape").acquire()
 
 
 def test_a_holder_on_another_host_keeps_it_by_renewing(store, elsewhere):
-    with holding(store.storage, "scrape", print), pytest.raises(ActionmineError, match="holds"):
-        Lease(store.storage, "scrape").acquire(print)
+    with holding(store.storage, "scrape"), pytest.raises(ActionmineError, match="holds"):
+        Lease(store.storage, "scrape").acquire()
 
 
-def test_a_silent_holder_loses_it_and_can_commit_no_more(store, elsewhere):
-    paused, said = Lease(store.storage, "scrape"), []
-    paused.acquire(print)
-    with holding(store.storage, "scrape", said.append) as lease:
+def test_a_silent_holder_loses_it_and_can_commit_no_more(store, elsewhere, capsys):
+    paused = Lease(store.storage, "scrape")
+    paused.acquire()
+    with holding(store.storage, "scrape") as lease:
         with pytest.raises(ActionmineError, match="taken over"), ShardWriter(store, paused) as late:
             late.add(failed("a", "gone").to_table(8))
         lease.renew()
-    assert "Waiting up to" in said[0]
+    assert "Waiting up to" in capsys.readouterr().err
     assert list_shards(store) == []

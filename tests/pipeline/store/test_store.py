@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.store import models
 from pipeline.store.features import Attempt, list_shards
 from pipeline.store.ledger import Ledger

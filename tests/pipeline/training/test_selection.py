@@ -5,7 +5,7 @@ from localizer.segments import Proposals
 from pipeline.annotations.matching import IdIndex
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import Split, read_split
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.store.labels import LabelSet, write_labels
 from pipeline.store.ledger import Ledger, StoredVideo
 from pipeline.training.selection import select_labeled, select_pool

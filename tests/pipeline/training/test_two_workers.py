@@ -8,11 +8,12 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from localizer import layers
-from localizer.model import Localizer
-from localizer.settings import Schedule
-from localizer.training import MeanTeacher
-from pipeline.errors import ActionmineError
+from localizer.learning.losses.focal_diou import total_loss
+from localizer.learning.mean_teacher import MeanTeacher
+from localizer.learning.recipe import Schedule
+from localizer.model import layers
+from localizer.model.localizer import Localizer
+from pipeline.messages.errors import ActionmineError
 from pipeline.training.worker import train_model
 from tests.localizer.test_training import batch_of, gradients
 from tests.samples import random_model, stage1_job, synthetic_store
@@ -50,15 +51,17 @@ def step_with_little_memory():
     if rank := dist.get_rank():
         student.offset_scales.data += 1
         student.register_forward_pre_hook(fits(1))
-    trainer = MeanTeacher(student, SCHEDULE)
-    loss = trainer.train_step(batch_of(4).part([2 * rank, 2 * rank + 1], levels=4))
+    trainer = MeanTeacher(student, total_loss, SCHEDULE)
+    loss = trainer.train_step(
+        batch_of(4).part([2 * rank, 2 * rank + 1], levels=4, length=64 - 2 * rank)
+    )
     return loss, gradients(trainer).numpy(), [w.numpy() for w in trainer.teacher.parameters()]
 
 
 def test_one_worker_out_of_memory_leaves_the_update_of_the_whole_batch(on_both, monkeypatch):
     monkeypatch.setattr(layers, "DROP_PATH", 0)
     first, second = (outcome.result() for outcome in on_both(step_with_little_memory))
-    alone = MeanTeacher(random_model().requires_grad_(), SCHEDULE)
+    alone = MeanTeacher(random_model().requires_grad_(), total_loss, SCHEDULE)
     assert first[0] == pytest.approx(alone.train_step(batch_of(4)))
     torch.testing.assert_close(torch.from_numpy(first[1]), gradients(alone))
     torch.testing.assert_close(first, second, atol=0, rtol=0)

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from localizer.training import MeanTeacher
-from pipeline.errors import ActionmineError
-from pipeline.inference.weights import load_localizer
+from localizer.learning.mean_teacher import MeanTeacher
+from pipeline.messages.errors import ActionmineError
 from pipeline.store.models import list_models, require_model
+from pipeline.store.weights import load_localizer
 from pipeline.training.presets import PRESETS
 from pipeline.training.videos import TrainingVideos
 from pipeline.training.worker import train_model

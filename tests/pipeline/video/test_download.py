@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from pipeline.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError
 from pipeline.scraping.fetching import Fetcher
 from pipeline.sources.ids import Video
 from pipeline.video.access import Access

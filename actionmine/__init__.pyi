@@ -1,0 +1,273 @@
+# Written by `make reference` from the settings in the source.
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pipeline.commands.baseline_gemini import GeminiResult
+from pipeline.commands.baseline_prompts import PromptsResult
+from pipeline.commands.compact import CompactResult
+from pipeline.commands.demo import DemoResult
+from pipeline.commands.detect import DetectResult
+from pipeline.commands.doctor import DoctorResult
+from pipeline.commands.evaluate import EvaluateResult
+from pipeline.commands.export_features import ExportFeaturesResult
+from pipeline.commands.export_labels import ExportLabelsResult
+from pipeline.commands.import_checkpoint import ImportCheckpointResult
+from pipeline.commands.import_features import ImportFeaturesResult
+from pipeline.commands.metrics import MetricsResult
+from pipeline.commands.prune import PruneResult
+from pipeline.commands.remove import RemoveResult
+from pipeline.commands.report import ReportResult
+from pipeline.commands.rollback import RollbackResult
+from pipeline.commands.split import SplitResult
+from pipeline.commands.status import StatusResult
+from pipeline.labeling.running import LabelResult
+from pipeline.loop.result import RefreshResult
+from pipeline.loop.scaling import ScalingResult
+from pipeline.messages.errors import ActionmineError as ActionmineError
+from pipeline.scraping.result import ScrapeResult
+from pipeline.training.running import TrainResult
+
+def demo(
+    *, store: str | Path = ..., engine: Literal["auto", "ray", "local"] = ...
+) -> DemoResult: ...
+def refresh(
+    *,
+    store: str | Path,
+    videos: str | Path | Sequence[str | Path] | None = ...,
+    min_new: str | int = ...,
+    dry_run: bool = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    annotations: str | Path,
+    subset: str = ...,
+    holdout: str | None = ...,
+    rounds: int = ...,
+    threshold: float | Literal["auto"] | None = ...,
+    preset: str | None = ...,
+    recipe: Literal["default", "paper"] | None = ...,
+    steps: int | None = ...,
+    learning_rate: float | None = ...,
+    batch_size: int | None = ...,
+    seed: int = ...,
+    workers: int | None = ...,
+    limit: int | None = ...,
+    exclude: str | Path | Sequence[str | Path] | None = ...,
+    retry: str | Sequence[str] | None = ...,
+    keep_videos: bool = ...,
+    downloads: int = ...,
+    videos_per_hour: float | None = ...,
+    patience: float | None = ...,
+    cookies: str | Path | None = ...,
+    proxy: str | None = ...,
+    yt_dlp_options: str | None = ...,
+    max_seconds: float = ...,
+    max_megabytes: float = ...,
+    max_side: int = ...,
+    encoder: str | None = ...,
+    frame_step: int | None = ...,
+    nvdec: bool = ...,
+    shard_seconds: float = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> RefreshResult: ...
+def scrape(
+    sources: str | Path | Sequence[str | Path],
+    *,
+    store: str | Path | None = ...,
+    download_only: bool = ...,
+    dry_run: bool = ...,
+    workers: int | None = ...,
+    limit: int | None = ...,
+    exclude: str | Path | Sequence[str | Path] | None = ...,
+    retry: str | Sequence[str] | None = ...,
+    keep_videos: bool = ...,
+    downloads: int = ...,
+    videos_per_hour: float | None = ...,
+    patience: float | None = ...,
+    cookies: str | Path | None = ...,
+    proxy: str | None = ...,
+    yt_dlp_options: str | None = ...,
+    max_seconds: float = ...,
+    max_megabytes: float = ...,
+    max_side: int = ...,
+    encoder: str | None = ...,
+    frame_step: int | None = ...,
+    nvdec: bool = ...,
+    shard_seconds: float = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> ScrapeResult: ...
+def train(
+    *,
+    store: str | Path,
+    name: str,
+    pseudo_labels: str | None = ...,
+    init: str | None = ...,
+    pool: str | Path | None = ...,
+    pool_subset: str | None = ...,
+    pool_size: int | None = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    annotations: str | Path,
+    subset: str = ...,
+    preset: str | None = ...,
+    recipe: Literal["default", "paper"] | None = ...,
+    steps: int | None = ...,
+    learning_rate: float | None = ...,
+    batch_size: int | None = ...,
+    seed: int = ...,
+    workers: int | None = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> TrainResult: ...
+def label(
+    *,
+    store: str | Path,
+    model: str,
+    name: str | None = ...,
+    workers: int | None = ...,
+    threshold: float | Literal["auto"] | None = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> LabelResult: ...
+def scaling(
+    *,
+    store: str | Path,
+    sizes: Sequence[int] | None = ...,
+    output: str | Path | None = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    annotations: str | Path,
+    subset: str = ...,
+    holdout: str | None = ...,
+    rounds: int = ...,
+    threshold: float | Literal["auto"] | None = ...,
+    preset: str | None = ...,
+    recipe: Literal["default", "paper"] | None = ...,
+    steps: int | None = ...,
+    learning_rate: float | None = ...,
+    batch_size: int | None = ...,
+    seed: int = ...,
+    workers: int | None = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> ScalingResult: ...
+def detect(
+    videos: str | Path | Sequence[str | Path] | None = ...,
+    *,
+    store: str | Path,
+    model: str | None = ...,
+    proposals: str | Path | None = ...,
+    output: str | Path | None = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    classes: str | Sequence[str] | None = ...,
+    only: Literal["base", "novel"] | None = ...,
+    class_vectors: str | Path | None = ...,
+    templates: str | Sequence[str] | None = ...,
+    prompts: str | None = ...,
+    open_set: bool | None = ...,
+    top_k: int = ...,
+    score: Literal["geometric", "arithmetic", "actionness", "class"] = ...,
+    max_detections: int | None = ...,
+    min_score: float = ...,
+    candidates: bool = ...,
+    annotations: str | Path | None = ...,
+    subset: str | None = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> DetectResult: ...
+def evaluate(
+    results: str | Path | Sequence[str | Path],
+    *,
+    annotations: str | Path,
+    subset: str | None = ...,
+    tiou: str | float | Sequence[str | float] | None = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    only: Literal["base", "novel"] | None = ...,
+    agnostic: bool = ...,
+    per_class: bool = ...,
+) -> EvaluateResult: ...
+def status(*, store: str | Path) -> StatusResult: ...
+def remove(ids: str | Path | Sequence[str | Path], *, store: str | Path) -> RemoveResult: ...
+def compact(*, store: str | Path) -> CompactResult: ...
+def rollback(*, store: str | Path, to: str | None = ...) -> RollbackResult: ...
+def prune(*, store: str | Path, keep: int = ..., yes: bool = ...) -> PruneResult: ...
+def report(
+    *,
+    store: str | Path,
+    output: str | Path = ...,
+    annotations: str | Path | None = ...,
+    labels: str | None = ...,
+    model: str | None = ...,
+    sample: int = ...,
+) -> ReportResult: ...
+def metrics(
+    *, store: str | Path, port: int = ..., host: str = ..., interval: float = ..., once: bool = ...
+) -> MetricsResult: ...
+def doctor(*, store: str | Path | None = ..., encoder: str | None = ...) -> DoctorResult: ...
+def split(
+    classes: str | Path | None = ...,
+    *,
+    annotations: str | Path | None = ...,
+    output: str | Path | None = ...,
+) -> SplitResult: ...
+def import_features(
+    folder: str | Path,
+    *,
+    store: str | Path,
+    fps: float | None = ...,
+    window: int | None = ...,
+    stride: int | None = ...,
+    encoder: str | None = ...,
+) -> ImportFeaturesResult: ...
+def import_checkpoint(
+    file: str | Path,
+    *,
+    store: str | Path,
+    name: str,
+    preset: str = ...,
+    attention_window: int | None = ...,
+    heads: int | None = ...,
+) -> ImportCheckpointResult: ...
+def export_features(*, store: str | Path, output: str | Path) -> ExportFeaturesResult: ...
+def export_labels(
+    *,
+    store: str | Path,
+    output: str | Path,
+    labels: str | None = ...,
+    subset: str = ...,
+    exclude: str | Path | Sequence[str | Path] | None = ...,
+) -> ExportLabelsResult: ...
+def baseline_prompts(
+    *,
+    store: str | Path,
+    name: str,
+    steps: int = ...,
+    learning_rate: float = ...,
+    batch_size: int = ...,
+    seed: int = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    annotations: str | Path,
+    subset: str = ...,
+) -> PromptsResult: ...
+def baseline_gemini(
+    videos: str | Path | Sequence[str | Path],
+    *,
+    model: str,
+    output: str | Path,
+    answers: str | Path = ...,
+    max_frames: int = ...,
+    max_tokens: int = ...,
+    workers: int = ...,
+    yes: bool = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    classes: str | Sequence[str] | None = ...,
+    only: Literal["base", "novel"] | None = ...,
+    annotations: str | Path | None = ...,
+    subset: str | None = ...,
+) -> GeminiResult: ...

@@ -1,0 +1,1 @@
+"""Giving segments their classes."""

@@ -1,0 +1,110 @@
+"""Naming candidates: pool their features, compare with a vector per class, and keep the best."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from localizer.decoding.nms import Suppression, cap_for_length, soft_nms
+from localizer.grid import SnippetGrid, interpolate
+from localizer.segments import Detections, Proposals
+
+Fusion = Literal["geometric", "arithmetic", "actionness", "class"]
+Pooling = Callable[[np.ndarray, SnippetGrid], Callable[[np.ndarray], np.ndarray]]
+"""For a video's features, a function from `(N, 2)` seconds to `(N, D)` vectors."""
+_CANDIDATES_AT_ONCE = 4096
+
+
+def snippet_span(seconds: np.ndarray, grid: SnippetGrid, num_snippets: int) -> np.ndarray:
+    """`(2, N)`: the first and last positions whose windows lie inside each segment.
+
+    For a segment shorter than a window, both are its centre.
+    """
+    starts, ends = grid.to_positions(seconds.astype(np.float64)).T
+    margin = np.minimum(grid.window / 2 / grid.stride, (ends - starts) / 2)
+    return np.stack([starts + margin, ends - margin]).clip(0, num_snippets - 1)
+
+
+class SegmentPooling:
+    """1-D RoI-Align. A running sum makes a segment's cost independent of its length."""
+
+    def __init__(self, features: np.ndarray, grid: SnippetGrid) -> None:
+        self._features, self._grid = features, grid
+        self._sums = np.cumsum(features, axis=0, dtype=np.float64)
+
+    def __call__(self, seconds: np.ndarray) -> np.ndarray:
+        """For `(N, 2)` segments, the mean over each one's span of snippets."""
+        first, final = snippet_span(seconds, self._grid, len(self._features))
+        length = (final - first)[:, None]
+        mean = (self._integral(final) - self._integral(first)) / np.maximum(length, 1e-3)
+        return np.where(length > 1e-3, mean, interpolate(self._features, first)).astype(np.float32)
+
+    def _integral(self, positions: np.ndarray) -> np.ndarray:
+        """The area under the interpolated features up to each position, plus a constant."""
+        whole = positions.astype(int)
+        at_whole = self._features[whole].astype(np.float64)
+        rest = (positions - whole)[:, None] * (at_whole + interpolate(self._features, positions))
+        return self._sums[whole] + (rest - at_whole) / 2
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def fuse(actionness: np.ndarray, class_scores: np.ndarray, fusion: Fusion) -> np.ndarray:
+    match fusion:
+        case "geometric":
+            return np.sqrt(actionness * class_scores)
+        case "arithmetic":
+            return (actionness + class_scores) / 2
+        case "actionness":
+            return actionness
+        case "class":
+            return class_scores
+
+
+@dataclass(frozen=True)
+class Classifier:
+    vectors: np.ndarray  # (C, D)
+    logit_scale: float = 100.0
+    top_k: int = 1
+    fusion: Fusion = "geometric"
+    background: np.ndarray | None = None  # (B, D)
+    """Vectors that compete in the softmax but name nothing."""
+    pooling: Pooling = SegmentPooling
+
+    def name(self, candidates: Proposals, features: np.ndarray, grid: SnippetGrid) -> Detections:
+        """Each candidate, given in seconds, once for each of its `top_k` classes."""
+        pool = self.pooling(features, grid)
+        rivals = [] if self.background is None else [self.background]
+        directions = unit_length(np.concatenate([self.vectors, *rivals]).astype(np.float32))
+        top_k = min(self.top_k, len(self.vectors))
+        classes = np.zeros((len(candidates), top_k), int)
+        class_scores = np.zeros(classes.shape)
+        for start in range(0, len(candidates), _CANDIDATES_AT_ONCE):
+            part = slice(start, start + _CANDIDATES_AT_ONCE)
+            logits = self.logit_scale * unit_length(pool(candidates.segments[part])) @ directions.T
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            classes[part] = np.argsort(-logits[:, : len(self.vectors)], kind="stable")[:, :top_k]
+            best = np.take_along_axis(odds, classes[part], axis=1)
+            class_scores[part] = best / odds.sum(axis=1, keepdims=True)
+        scores = fuse(candidates.scores.repeat(top_k), class_scores.ravel(), self.fusion)
+        segments = candidates.segments.repeat(top_k, axis=0)
+        return Detections(Proposals(segments, scores), classes.ravel())
+
+
+def best_of_each_class(
+    named: Detections,
+    num_snippets: int,
+    duration_seconds: float,
+    settings: Suppression,
+    limit: int | None = None,
+) -> Detections:
+    """After Soft-NMS within each class: best first, and clipped to the video."""
+    found, classes = named
+    limit = limit or cap_for_length(settings.max_proposals, num_snippets)
+    kept, scores = soft_nms(found, limit, classes, settings.nms_sigma)
+    seconds = found.segments[kept].clip(0, duration_seconds)
+    inside = seconds[:, 1] > seconds[:, 0]
+    return Detections(Proposals(seconds, scores)[inside], classes[kept][inside])

@@ -1,0 +1,1 @@
+"""From the model's points to scored segments."""

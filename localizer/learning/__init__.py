@@ -1,0 +1,1 @@
+"""Training: batches and their targets, augmentation, losses, and the mean teacher."""

@@ -1,0 +1,81 @@
+"""How a stage trains, and the schedule that this gives for a data set."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from localizer.settings import Parameters, part_name
+
+RecipeName = Literal["default", "paper"]
+_DISTRUST_POWER = 6
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A recipe worked out for a number of videos and workers."""
+
+    steps: int
+    warmup_steps: int
+    learning_rate: float
+    teacher_decay: float
+    videos_per_worker: int
+
+    def learning_rate_at(self, step: int) -> float:
+        """Linear warm-up, then cosine decay. Steps count from 0."""
+        final = 1e-8
+        if step < self.warmup_steps:
+            return self.learning_rate * (step + 1) / self.warmup_steps
+        done = (step - self.warmup_steps) / max(1, self.steps - self.warmup_steps)
+        return final + (self.learning_rate - final) * (1 + math.cos(math.pi * done)) / 2
+
+
+class Recipe(Parameters):
+    """How one stage trains."""
+
+    name: RecipeName = "paper"
+    """`default` augments the videos, and its models label by consensus."""
+    loss: str = part_name("focal_diou")
+    proposer: str | None = part_name(None)
+    """How its models make pseudo-labels, in place of the way that its name implies."""
+    learning_rate: PositiveFloat
+    warmup_epochs: int = Field(ge=0)
+    main_epochs: PositiveInt
+    batch_size: PositiveInt
+    """Videos per step over all workers, rounded up to a multiple of their number."""
+    min_steps: PositiveInt
+    """A small data set trains for more epochs until it has had this many steps."""
+    steps: PositiveInt | None = None
+    """Exactly this many steps, in place of the epochs and `min_steps`."""
+    labeled_share: float = Field(default=0, ge=0, lt=1)
+    """At least this share of the videos trained on is labeled, however large the pool."""
+    trusted_score: float = Field(default=0, ge=0, le=1)
+    """A video whose pseudo-labels score less than this on average counts for less."""
+    crop_snippets: PositiveInt = 2304
+    teacher_decay: float = Field(default=0.999, gt=0, lt=1)
+    teacher_turnovers: PositiveFloat = 3.0
+    """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
+
+    def weight_of(self, mean_score: float) -> float:
+        """Of a pseudo-labeled video.
+
+        At full weight, a teacher's guesses come back from the student as confident detections,
+        and those outrank the right ones in other videos.
+        """
+        if mean_score >= self.trusted_score:
+            return 1.0
+        return (mean_score / self.trusted_score) ** _DISTRUST_POWER
+
+    def schedule(self, num_videos: int, num_workers: int) -> Schedule:
+        per_worker = math.ceil(self.batch_size / num_workers)
+        epochs = self.warmup_epochs + self.main_epochs
+        by_epochs = math.ceil(epochs * num_videos / (per_worker * num_workers))
+        steps = self.steps or max(self.min_steps, by_epochs)
+        return Schedule(
+            steps=steps,
+            warmup_steps=round(steps * self.warmup_epochs / epochs),
+            learning_rate=self.learning_rate,
+            teacher_decay=max(0.0, min(self.teacher_decay, 1 - self.teacher_turnovers / steps)),
+            videos_per_worker=per_worker,
+        )

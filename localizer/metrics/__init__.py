@@ -1,0 +1,1 @@
+"""Scoring segments against the truth."""

@@ -1,0 +1,1 @@
+"""A module per backbone, named by `Architecture.backbone`. Each has a `Model(Localizer)`."""

@@ -1,0 +1,114 @@
+"""`baseline prompts`: learn prompts from the labeled videos' true segments."""
+
+from typing import NamedTuple
+
+from pipeline.annotations.classes import class_key
+from pipeline.annotations.dataset import Action
+from pipeline.annotations.reading import read_annotations
+from pipeline.baselines.prompts.stored import PromptCard, PromptSettings, add_prompts, find_prompts
+from pipeline.commands.calling import command
+from pipeline.encoders.loading import text_side_of
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import progress, say
+from pipeline.schema.records import Result, fingerprint
+from pipeline.schema.settings import Count, Location, Rate, Seed
+from pipeline.store.ledger import Ledger, read_ledger
+from pipeline.store.models import digest_of
+from pipeline.store.store import Store
+from pipeline.training.selection import LabeledSettings, select_labeled
+
+
+class PromptsResult(Result):
+    prompts: str
+    trained: bool
+    """False if the store had these very prompts already."""
+    classes: list[str]
+    segments: int
+    accuracy: float
+    """The percentage of those same segments that the prompts name correctly."""
+
+    def summary(self) -> str:
+        start = "Trained" if self.trained else "Nothing to train: the store has"
+        return (
+            f"{start} {self.prompts}, which names {self.accuracy:.1f}% of its {self.segments:,} "
+            f"training segments of {len(self.classes):,} classes correctly. "
+            f"`detect --prompts {self.prompts}` uses it."
+        )
+
+
+class _Job(NamedTuple):
+    name: str
+    subset: str
+    settings: PromptSettings
+    classes: list[str]
+    actions: dict[str, list[Action]]
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.settings, self.actions)
+
+
+@command
+def baseline_prompts(
+    *,
+    store: Location,
+    name: str,
+    steps: Count = 1100,
+    learning_rate: Rate = 1e-4,
+    batch_size: Count = 64,
+    seed: Seed = 0,
+    labels: LabeledSettings,
+) -> PromptsResult:
+    """Learn prompts that name actions, as Efficient-Prompt does, for detect --prompts.
+
+    Args:
+        store: A folder or an s3:// prefix. Its encoder needs a text side.
+        name: The new prompts' name.
+        steps: How long to train.
+        learning_rate: AdamW's.
+        batch_size: Segments per step.
+        seed: For the first weights and the order of the segments.
+    """
+    opened = Store.open(store)
+    stored, ledger = find_prompts(opened, name), read_ledger(opened)
+    annotated = read_annotations(labels.annotations)
+    labeled = select_labeled(ledger, annotated, labels.subset, labels.read_split())
+    say("\n".join(labeled.notes))
+    keys = {class_key(action.label) for actions in labeled.actions.values() for action in actions}
+    classes = [label for label in annotated.classes if class_key(label) in keys]
+    if len(classes) < 2:
+        raise ActionmineError(f"Prompts tell classes apart, but only {classes[0]!r} is labeled.")
+    settings = PromptSettings(
+        steps=steps, learning_rate=learning_rate, batch_size=batch_size, seed=seed
+    )
+    job = _Job(name, labels.subset, settings, classes, labeled.actions)
+    card = stored or _train(opened, ledger, job)
+    if card.fingerprint != job.fingerprint:
+        raise ActionmineError(
+            f"The store already has different prompts named {name!r}. Choose another name."
+        )
+    figures = card.model_dump(include={"classes", "segments", "accuracy"})
+    return PromptsResult(prompts=name, trained=stored is None, **figures)
+
+
+def _train(store: Store, ledger: Ledger, job: _Job) -> PromptCard:
+    text = text_side_of(store.space).load_encoder()
+    from pipeline.baselines.prompts.training import accuracy, collect_examples, learn_prompts
+    from pipeline.store.weights import serialize_weights
+
+    videos = ledger.stream_features(store, job.actions)
+    examples = collect_examples(videos, job.actions, job.classes, store.space.grid)
+    with progress("prompts", job.settings.steps, "steps") as set_progress:
+        model = learn_prompts(text, examples, job.classes, job.settings, set_progress)
+    weights = serialize_weights(model.state_dict())
+    card = PromptCard(
+        name=job.name,
+        weights_digest=digest_of(weights),
+        fingerprint=job.fingerprint,
+        settings=job.settings,
+        subset=job.subset,
+        classes=job.classes,
+        segments=len(examples.classes),
+        accuracy=accuracy(model, examples, job.classes),
+    )
+    return add_prompts(store, card, weights)

@@ -1,0 +1,93 @@
+"""What makes a function a command: its groups of settings become flat, checked keywords."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, TypeGuard, TypeVar
+
+import cyclopts
+from pydantic import ValidationError, validate_call
+from pydantic.fields import FieldInfo
+
+from pipeline.engines.choice import sharing_ray
+from pipeline.files.paths import check_not_an_input, user_path
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Settings
+
+R = TypeVar("R", bound=Result)
+
+
+def command(function: Callable[..., R]) -> Callable[..., R]:
+    """The command line, the TOML file and the API's stub all read the signature that this gives."""
+    declared = signature(function)
+    groups = {
+        name: p.annotation for name, p in declared.parameters.items() if _is_group(p.annotation)
+    }
+    parameters = [p for name, p in declared.parameters.items() if name not in groups]
+    docstring = inspect.getdoc(function) or ""
+    sections: dict[str, cyclopts.Group] = {}
+    for group in groups.values():
+        for title, name, field, default in _fields_of(group):
+            section = sections.setdefault(title, cyclopts.Group(title, sort_key=len(sections)))
+            kind = Annotated[field.annotation, *field.metadata, cyclopts.Parameter(group=section)]  # type: ignore[name-defined]
+            parameters.append(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            )
+            docstring += f"\n    {name}: {' '.join((field.description or '').split())}"
+
+    def call_with_groups(*arguments: object, **keywords: object) -> R:
+        filled = {name: _take_group(group, keywords) for name, group in groups.items()}
+        return function(*arguments, **keywords, **filled)
+
+    def call(*arguments: object, **keywords: object) -> R:
+        try:
+            output = keywords.get("output")
+            if isinstance(output, str | Path):
+                inputs = [*arguments, *(v for name, v in keywords.items() if name != "output")]
+                check_not_an_input(user_path(output), inputs)
+            with sharing_ray():
+                return validate_call(call_with_groups)(*arguments, **keywords)
+        except ValidationError as error:
+            name, _, fault = first_problem(error).partition(": ")
+            flag = f"--{name.partition('.')[0].replace('_', '-')}: " if fault else ""
+            raise ActionmineError(f"Wrong setting. {flag}{fault or name}.") from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise ActionmineError(f"{place}{error.strerror or error}") from error
+
+    annotations = {parameter.name: parameter.annotation for parameter in parameters}
+    for wrapper in (call_with_groups, call):
+        functools.update_wrapper(wrapper, function)
+        wrapper.__doc__ = docstring
+        wrapper.__annotations__ = annotations | {"return": declared.return_annotation}
+        wrapper.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return call
+
+
+def _is_group(annotation: object) -> TypeGuard[type[Settings]]:
+    return isinstance(annotation, type) and issubclass(annotation, Settings)
+
+
+def _fields_of(
+    group: type[Settings], defaults: Settings | None = None
+) -> Iterator[tuple[str, str, FieldInfo, object]]:
+    """Those of inner groups too, each with its group's title, its name and its default."""
+    for name, field in group.model_fields.items():
+        default = getattr(defaults, name) if defaults else field.default
+        if _is_group(field.annotation):
+            yield from _fields_of(field.annotation, None if field.is_required() else default)
+        else:
+            yield group.title, name, field, Parameter.empty if field.is_required() else default
+
+
+def _take_group(group: type[Settings], keywords: dict[str, object]) -> Settings:
+    values = {
+        name: _take_group(field.annotation, keywords)
+        if _is_group(field.annotation)
+        else keywords.pop(name)
+        for name, field in group.model_fields.items()
+    }
+    return group(**values)

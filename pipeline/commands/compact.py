@@ -1,0 +1,53 @@
+"""`compact`: merge small shards, and drop removed videos."""
+
+from pipeline.commands.calling import command
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import progress
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Location
+from pipeline.store.compaction import Compaction
+from pipeline.store.features import list_shards
+from pipeline.store.leases import holding
+from pipeline.store.ledger import read_ledger
+from pipeline.store.storage import LocalStorage
+from pipeline.store.store import Store
+
+
+class CompactResult(Result):
+    shards_before: int
+    shards: int
+    rewritten: int
+    """Of the shards before."""
+
+    def summary(self) -> str:
+        if not self.rewritten:
+            return f"Nothing to compact in {counted(self.shards, 'shard')}."
+        return (
+            f"Rewrote {self.rewritten:,} of {counted(self.shards_before, 'shard')}. "
+            f"The store now has {self.shards:,}."
+        )
+
+
+@command
+def compact(*, store: Location) -> CompactResult:
+    """Merge small shards, and delete the features, labels and kept files of removed videos.
+
+    Args:
+        store: A folder or an s3:// prefix.
+    """
+    opened = Store.open(store)
+    with (
+        holding(opened.storage, "scrape") as scraping,
+        holding(opened.storage, "models") as training,
+    ):
+        ledger = read_ledger(opened, repair=True)
+        compaction = Compaction(opened, ledger, [scraping, training])
+        with progress("compact", len(compaction.groups), "shards") as show:
+            compaction.run(lambda done: show(done, ""))
+        if isinstance(opened.storage, LocalStorage):
+            opened.storage.delete_abandoned_drafts()
+        return CompactResult(
+            shards_before=len(ledger.shards),
+            shards=len(list_shards(opened)),
+            rewritten=sum(map(len, compaction.groups)),
+        )

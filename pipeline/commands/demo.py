@@ -1,0 +1,58 @@
+"""`demo`: the whole loop on clips that it makes itself."""
+
+import tempfile
+from pathlib import Path
+
+from pipeline.commands.calling import command
+from pipeline.commands.refresh import refresh
+from pipeline.commands.report import DEFAULT_OUTPUT, report
+from pipeline.loop.result import RefreshResult
+from pipeline.messages.progress import say
+from pipeline.schema.settings import Location
+from pipeline.workers.engine import EngineName
+
+_CLIPS = {"training": 10, "validation": 6, None: 10}
+# The clips are easy, and the preset's own steps would double the wait.
+_STEPS = 200
+
+
+class DemoResult(RefreshResult):
+    report: str
+    """The path of the page."""
+
+    def summary(self) -> str:
+        return f"{super().summary()}\n\nOpen the report in a browser:\n{self.report}"
+
+
+@command
+def demo(*, store: Location = "demo-store", engine: EngineName = "ray") -> DemoResult:
+    """Run refresh on generated clips, fetched from loopback with yt-dlp, and write a report.
+
+    Args:
+        store: A folder or an s3:// prefix. It is made if there is none.
+            The report goes into the folder, or else into the working directory.
+        engine: Where the work runs.
+    """
+    from pipeline.demo.clips import write_clips
+    from pipeline.demo.server import serving
+    from pipeline.video.probe import require_ffmpeg
+
+    require_ffmpeg()
+    say(f"Generating {sum(_CLIPS.values())} clips. The store: {store}")
+    with tempfile.TemporaryDirectory(prefix="demo-") as scratch, serving(Path(scratch)) as url:
+        clips, annotations = write_clips(Path(scratch), _CLIPS)
+        listing = Path(scratch, "videos.csv")
+        listing.write_text("id,url\n" + "".join(f"{c.stem},{url}/{c.name}\n" for c in clips))
+        refreshed = refresh(
+            store=store,
+            videos=[listing],
+            annotations=annotations,
+            encoder="timm:resnet18.a1_in1k",
+            frame_step=4,
+            preset="small",
+            steps=_STEPS,
+            engine=engine,
+        )
+        folder = Path() if str(store).startswith("s3://") else Path(store)
+        page = report(store=store, annotations=annotations, output=folder / DEFAULT_OUTPUT)
+    return DemoResult.model_construct(**dict(refreshed), report=page.output)

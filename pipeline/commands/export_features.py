@@ -1,0 +1,38 @@
+"""`export features`: a NumPy file for each video."""
+
+import numpy as np
+
+from pipeline.commands.calling import command
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import progress
+from pipeline.schema.records import Result
+from pipeline.schema.settings import File, Location
+from pipeline.store.ledger import read_ledger
+from pipeline.store.names import file_name_for
+from pipeline.store.store import Store
+
+
+class ExportFeaturesResult(Result):
+    videos: int
+    output: str
+
+    def summary(self) -> str:
+        return f"Wrote the features of {counted(self.videos, 'video')} to {self.output}."
+
+
+@command
+def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
+    """Write each video's features to ID.npy, as float16 of shape (snippets, dimensions).
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: A folder. It is made if there is none.
+    """
+    opened = Store.open(store)
+    ledger = read_ledger(opened)
+    output.mkdir(parents=True, exist_ok=True)
+    with progress("export", len(ledger.stored), "videos") as set_progress:
+        for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
+            np.save(output / f"{file_name_for(video.id)}.npy", video.features)
+            set_progress(done, "")
+    return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))

@@ -1,0 +1,92 @@
+"""`export labels`: pseudo-labels for other tools to train on."""
+
+from pydantic_core import to_json
+
+from pipeline.annotations.idsets import read_id_set
+from pipeline.commands.calling import command
+from pipeline.exchange.labels import database_entry
+from pipeline.files.paths import write_file
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
+from pipeline.schema.records import Result
+from pipeline.schema.settings import File, Files, Location
+from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
+from pipeline.store.ledger import read_ledger
+from pipeline.store.models import current_model, require_model
+from pipeline.store.store import Store
+
+
+class ExportLabelsResult(Result):
+    labels: str
+    videos: int
+    pseudo_labels: int
+    videos_without_labels: int
+    excluded: int
+    output: str
+
+    def summary(self) -> str:
+        return (
+            f"Wrote {counted(self.pseudo_labels, 'pseudo-label')} of the set {self.labels} for "
+            f"{counted(self.videos, 'video')} to {self.output}. Left out: "
+            f"{self.videos_without_labels:,} with no pseudo-label, {self.excluded:,} by --exclude."
+        )
+
+
+@command
+def export_labels(
+    *,
+    store: Location,
+    output: File,
+    labels: str | None = None,
+    subset: str = "training",
+    exclude: Files | None = None,
+) -> ExportLabelsResult:
+    """Write pseudo-labels as ActivityNet JSON, for ActionFormer or OpenTAD to train on.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: The JSON file.
+        labels: A label set. Default: the only one, or that behind the current model.
+        subset: The subset in which the file puts its videos.
+        exclude: Lists or annotations whose videos are left out, such as your test set.
+    """
+    opened = Store.open(store)
+    label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
+    barred = [read_id_set(path) for path in exclude or []]
+    ledger = read_ledger(opened)
+    database, empty, excluded = {}, 0, 0
+    for video, found in stream_labels(
+        opened, ledger, label_set.folder, label_set.shards, label_set.threshold
+    ):
+        if any(video in ids for ids in barred):
+            excluded += 1
+        # ActionFormer's training fails on a video without segments.
+        elif not len(found):
+            empty += 1
+        else:
+            seconds = ledger.stored[video].duration_seconds
+            database[video] = database_entry(found, seconds, opened.space.fps, subset)
+    write_file(output, to_json({"version": "actionmine", "database": database}))
+    return ExportLabelsResult(
+        labels=label_set.name,
+        videos=len(database),
+        pseudo_labels=sum(len(entry["annotations"]) for entry in database.values()),
+        videos_without_labels=empty,
+        excluded=excluded,
+        output=str(output),
+    )
+
+
+def _default_label_set(store: Store) -> LabelSet:
+    names = list_label_sets(store)
+    if len(names) > 1 and (current := current_model(store)):
+        run = require_model(store, current).training
+        behind = run.pseudo_labels.label_set if run and run.pseudo_labels else current
+        names = [behind] if behind in names else names
+    if len(names) != 1:
+        raise ActionmineError(
+            f"Choose a label set with --labels: {some_of(names, 10)}."
+            if names
+            else "The store has no pseudo-labels. `actionmine label` makes them."
+        )
+    return require_label_set(store, names[0])

@@ -1,0 +1,40 @@
+"""`label`: pseudo-label the shards that a model has not seen, and record the set."""
+
+from pipeline.commands.calling import command
+from pipeline.engines.choice import choose_engine
+from pipeline.labeling.planning import Labeling, LabelingSettings
+from pipeline.labeling.running import LabelResult, run_labeling
+from pipeline.schema.settings import Count, Location
+from pipeline.store.leases import holding
+from pipeline.store.ledger import read_ledger
+from pipeline.store.models import require_model
+from pipeline.store.store import Store
+from pipeline.workers.engine import Computing
+
+
+@command
+def label(
+    *,
+    store: Location,
+    model: str,
+    name: str | None = None,
+    workers: Count | None = None,
+    settings: LabelingSettings,
+    computing: Computing,
+) -> LabelResult:
+    """Write a model's pseudo-labels for the store's videos.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        model: A model's name, or current.
+        name: The label set's name. Default: the model's.
+        workers: Labeling processes. Default: one a GPU, or enough for all cores.
+    """
+    opened = Store.open(store)
+    card = require_model(opened, model)
+    with holding(opened.storage, "models"):
+        ledger = read_ledger(opened)
+        shards = list(ledger.by_shard(ledger.stored))
+        labeling = Labeling(opened, ledger, card, name or card.name, shards, settings)
+        engine = choose_engine(computing.engine, workers)
+        return run_labeling(labeling, engine, workers, computing.precision)

@@ -1,0 +1,57 @@
+"""`remove`: take videos out of the pool."""
+
+from pipeline.annotations.idsets import read_id_set
+from pipeline.annotations.matching import IdIndex
+from pipeline.commands.calling import command
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Location, Locations
+from pipeline.sources.ids import has_video_suffix, web_video
+from pipeline.store.ledger import read_ledger
+from pipeline.store.removals import change_removed
+from pipeline.store.store import Store
+
+
+class RemoveResult(Result):
+    removed: int
+    already_removed: int
+
+    def summary(self) -> str:
+        before = f" {self.already_removed:,} had been removed before." * bool(self.already_removed)
+        return (
+            f"Removed {counted(self.removed, 'video')} from the pool.{before} "
+            "`actionmine compact` deletes what the store holds of removed videos."
+        )
+
+
+@command
+def remove(ids: Locations, *, store: Location) -> RemoveResult:
+    """Take videos out of the pool. No command uses them afterwards, and no scrape fetches them.
+
+    Args:
+        ids: Videos of the store, by id or URL, or lists or annotations that name some.
+        store: A folder or an s3:// prefix.
+    """
+    opened = Store.open(store)
+    ledger = read_ledger(opened)
+    known = IdIndex([*ledger.stored, *ledger.unfinished, *ledger.removed])
+    videos, unknown = set(), []
+    for name in map(str, ids):
+        path, on_the_web = user_path(name), web_video(name)
+        if found := known.find(name) or (on_the_web and known.find(on_the_web.id)):
+            videos.add(found)
+        elif "://" not in name and not has_video_suffix(name) and path.exists():
+            listed = read_id_set(path)
+            named = {video for video in known.ids if video in listed}
+            videos |= named
+            unknown += [] if named else [f"named in {name}"]
+        else:
+            unknown.append(name)
+    if unknown:
+        raise ActionmineError(f"The store has no video {some_of(unknown)}. Nothing was removed.")
+    change_removed(opened, add=videos)
+    return RemoveResult(
+        removed=len(videos - ledger.removed), already_removed=len(videos & ledger.removed)
+    )

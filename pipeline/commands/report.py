@@ -1,0 +1,75 @@
+"""`report`: one HTML page on which to look at a store's results."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from pipeline.annotations.reading import read_annotations
+from pipeline.commands.calling import command
+from pipeline.files.paths import check_writable, write_file
+from pipeline.messages.formatting import counted
+from pipeline.report.page import render_page
+from pipeline.report.reading import Reading, open_read_only
+from pipeline.report.review import MOST_VIDEOS, review_store
+from pipeline.schema.records import Result
+from pipeline.schema.settings import File, Index, Location
+from pipeline.store.labels import require_label_set
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import require_model
+
+DEFAULT_OUTPUT = Path("report.html")
+
+
+class ReportResult(Result):
+    output: str
+    bytes: int
+    videos: int
+    """Those that the page shows."""
+    model: str | None
+    labels: str | None
+    problems: list[str]
+    """What could not be read, and is missing from the page."""
+
+    def summary(self) -> str:
+        wrote = f"Wrote a page of {self.bytes / 1e6:.1f} MB with {counted(self.videos, 'video')}:"
+        return "\n".join([*self.problems, wrote, self.output])
+
+
+@command
+def report(
+    *,
+    store: Location,
+    output: File = DEFAULT_OUTPUT,
+    annotations: File | None = None,
+    labels: str | None = None,
+    model: str | None = None,
+    sample: Annotated[Index, Field(le=MOST_VIDEOS)] = 24,
+) -> ReportResult:
+    """Write one HTML page with the pseudo-labels, sample videos, models and scrapes.
+
+    Args:
+        store: A folder or an s3:// prefix. It is only read.
+        output: The HTML file. It needs no other file and no network.
+        annotations: True segments, to show and to check the pseudo-labels against.
+        labels: A label set. Default: the one that the model learned from, or else its own.
+        model: The model whose detections are shown. Default: the current one, or else the newest.
+        sample: How many videos to show, up to 100.
+    """
+    opened = open_read_only(store)
+    check_writable(output)
+    card = require_model(opened, model) if model else None
+    label_set = require_label_set(opened, labels) if labels else None
+    annotated = read_annotations(annotations) if annotations else None
+    reading = Reading(opened, Ledger.read(opened))
+    review = review_store(reading, card, label_set, annotated, sample)
+    page = render_page(review)
+    write_file(output, page)
+    return ReportResult(
+        output=str(output.absolute()),
+        bytes=len(page),
+        videos=sum(map(len, review.groups.values())),
+        model=review.model.name if review.model else None,
+        labels=review.label_set.name if review.label_set else None,
+        problems=reading.describe_problems(),
+    )

@@ -1,0 +1,52 @@
+"""`scaling`: what self-training gains with pools of several sizes."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from pipeline.commands.calling import command
+from pipeline.engines.choice import choose_engine
+from pipeline.loop.planning import Planner
+from pipeline.loop.scaling import ScalingResult, measure_scaling
+from pipeline.loop.settings import LoopSettings, read_truth
+from pipeline.messages.errors import ActionmineError
+from pipeline.report.plots import check_plot_path, plot_gains
+from pipeline.schema.settings import Count, File, Location, as_list
+from pipeline.store.leases import holding
+from pipeline.store.ledger import read_ledger
+from pipeline.store.store import Store
+from pipeline.workers.engine import Computing
+
+Sizes = Annotated[list[Count], BeforeValidator(as_list), Field(min_length=1)]
+
+
+@command
+def scaling(
+    *,
+    store: Location,
+    sizes: Sizes | None = None,
+    output: File | None = None,
+    settings: LoopSettings,
+    computing: Computing,
+) -> ScalingResult:
+    """Will more video pay? Self-train on pools of several sizes, and plot the gain over stage 1.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        sizes: Numbers of unlabeled videos. Default: a sixteenth, a quarter and all of them.
+        output: The plot: a .png, .svg or .pdf file.
+    """
+    if output:
+        check_plot_path(output)
+    truth = read_truth(settings)
+    if truth.holdout is None:
+        raise ActionmineError("A gain is measured on held-out videos. Name them with --holdout.")
+    opened = Store.open(store)
+    engine = choose_engine(computing.engine, settings.training.workers)
+    with holding(opened.storage, "models"):
+        planner = Planner(opened, read_ledger(opened), truth, settings)
+        result = measure_scaling(planner, engine, computing.precision, sizes)
+    if output:
+        gains = {pool.pool_size: (pool.gain.points, pool.gain.interval) for pool in result.pools}
+        plot_gains(gains, "unlabeled videos", output)
+    return result.model_copy(update={"output": output and str(output)})

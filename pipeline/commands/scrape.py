@@ -1,0 +1,45 @@
+"""`scrape`: have the missing videos fetched and encoded."""
+
+from pipeline.commands.calling import command
+from pipeline.engines.choice import choose_engine
+from pipeline.messages.errors import ActionmineError
+from pipeline.schema.settings import Count, Location, Locations
+from pipeline.scraping.estimate import estimate_for_store
+from pipeline.scraping.planning import plan_scrape
+from pipeline.scraping.result import ScrapeResult
+from pipeline.scraping.running import run_scrape
+from pipeline.scraping.settings import ScrapeSettings
+from pipeline.workers.engine import Computing
+
+
+@command
+def scrape(
+    sources: Locations,
+    *,
+    store: Location | None = None,
+    download_only: bool = False,
+    dry_run: bool = False,
+    workers: Count | None = None,
+    settings: ScrapeSettings,
+    computing: Computing,
+) -> ScrapeResult:
+    """Download, decode and encode the videos that the store does not have yet.
+
+    Args:
+        sources: Lists, folders, video files, URLs, s3:// prefixes, or stores that keep videos.
+        store: A folder or an s3:// prefix. It is made if there is none.
+        download_only: Keep the downloads, and leave the encoding to a later run.
+        dry_run: Only count the videos, and estimate the storage and the hours.
+        workers: Encoder processes. Default: one a GPU, or enough for all cores.
+    """
+    plan = plan_scrape(sources, settings, encode=not download_only)
+    if dry_run:
+        estimate = estimate_for_store(plan, store)
+        return ScrapeResult(
+            videos=len(plan.videos), excluded=plan.excluded, dry_run=True, estimate=estimate
+        )
+    if store is None:
+        raise ActionmineError("Say where the features go, with --store.")
+    plan = plan.for_store(store)
+    engine = choose_engine(computing.engine, workers, plan.has_downloads)
+    return run_scrape(plan, store, engine, workers, computing.precision)

@@ -1,0 +1,70 @@
+"""`train`: choose the videos, and have a model trained on them."""
+
+from pipeline.annotations.idsets import read_id_set
+from pipeline.annotations.reading import read_annotations
+from pipeline.commands.calling import command
+from pipeline.engines.choice import choose_engine
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
+from pipeline.schema.settings import Count, File, Location
+from pipeline.store.labels import require_label_set
+from pipeline.store.leases import holding
+from pipeline.store.ledger import read_ledger
+from pipeline.store.models import check_new_name, require_model
+from pipeline.store.store import Store
+from pipeline.training.planning import TrainingSettings, plan_job
+from pipeline.training.running import TrainResult, run_training
+from pipeline.training.selection import LabeledSettings, select_labeled, select_pool
+from pipeline.workers.engine import Computing
+
+
+@command
+def train(
+    *,
+    store: Location,
+    name: str,
+    pseudo_labels: str | None = None,
+    init: str | None = None,
+    pool: File | None = None,
+    pool_subset: str | None = None,
+    pool_size: Count | None = None,
+    labels: LabeledSettings,
+    training: TrainingSettings,
+    computing: Computing,
+) -> TrainResult:
+    """Train a localizer: stage 1 on labeled videos, or stage 2 with pseudo-labels too.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        name: The new model's name.
+        pseudo_labels: A label set, for stage 2.
+        init: The model to start from. Default in stage 2: the one that made the pseudo-labels.
+            Its preset and recipe are the defaults; without one they are thumos14 and default.
+        pool: A list or annotations: use pseudo-labels only for its videos.
+        pool_subset: Only this subset of --pool.
+        pool_size: Use a fixed sample of this many unlabeled videos.
+    """
+    check_new_name(name)
+    if (pool or pool_size) and not pseudo_labels:
+        raise ActionmineError("--pool and --pool-size need --pseudo-labels.")
+    if pool_subset and not pool:
+        raise ActionmineError("--pool-subset needs --pool.")
+    opened = Store.open(store)
+    with holding(opened.storage, "models"):
+        label_set = require_label_set(opened, pseudo_labels) if pseudo_labels else None
+        init = init or (label_set.model if label_set else None)
+        parent = require_model(opened, init) if init else None
+        ledger = read_ledger(opened)
+        annotations = read_annotations(labels.annotations)
+        labeled = select_labeled(ledger, annotations, labels.subset, labels.read_split())
+        say("\n".join(labeled.notes))
+        unlabeled = None
+        if label_set:
+            wanted = read_id_set(pool, pool_subset) if pool else None
+            unlabeled = select_pool(opened, ledger, label_set, labeled.barred, wanted, pool_size)
+            if not unlabeled.videos:
+                raise ActionmineError(unlabeled.describe())
+            say(unlabeled.describe())
+        job = plan_job(opened, ledger, name, training, labeled, unlabeled, parent)
+        engine = choose_engine(computing.engine, training.workers)
+        return run_training(job, engine, training.workers, computing.precision)

@@ -1,0 +1,43 @@
+"""A stored model on the best device at hand."""
+
+from collections.abc import Sequence
+
+from localizer.decoding.candidates import candidates_in_seconds
+from localizer.decoding.proposers.single_pass import propose
+from localizer.model.frozen import freeze
+from localizer.segments import Proposals
+from localizer.settings import load_part
+from pipeline.store.features import VideoFeatures
+from pipeline.store.models import ModelCard
+from pipeline.store.store import Store
+from pipeline.store.weights import load_localizer
+from pipeline.workers.devices import best_device, computing_in, localizer_dtype
+
+
+class Detector:
+    def __init__(self, store: Store, card: ModelCard, precision: str = "auto") -> None:
+        self._card, self._grid = card, store.space.grid
+        self._device = best_device()
+        self._dtype = localizer_dtype(self._device, precision, card.architecture.width)
+        self._model = freeze(load_localizer(store, card).to(self._device), self._dtype)
+
+    def propose(self, video: VideoFeatures, limit: int | None = None) -> Proposals:
+        settings, seconds = self._card.suppression, [video.duration_seconds]
+        with computing_in(self._dtype, self._device):
+            return propose(self._model, [video.features], self._grid, seconds, settings, limit)[0]
+
+    def candidates(self, video: VideoFeatures) -> Proposals:
+        with computing_in(self._dtype, self._device):
+            return candidates_in_seconds(self._model, video.features, self._grid)
+
+    def pseudo_label(self, videos: Sequence[VideoFeatures]) -> dict[str, Proposals]:
+        card = self._card
+        # A model of a fixed length cannot be shown other speeds.
+        has_one_speed = card.recipe == "paper" or card.architecture.resample_to
+        name = card.training.recipe.proposer if card.training else None
+        name = name or ("single_pass" if has_one_speed else "consensus")
+        proposer = load_part("decoding.proposers", name)
+        ids, features, seconds = zip(*videos, strict=True)
+        with computing_in(self._dtype, self._device):
+            found = proposer.propose(self._model, features, self._grid, seconds, card.suppression)
+        return dict(zip(ids, found, strict=True))

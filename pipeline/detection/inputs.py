@@ -1,0 +1,110 @@
+"""The videos to detect in: stored ones, or others that are encoded on the spot and not kept."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.annotations.idsets import SubsetSettings
+from pipeline.annotations.matching import IdIndex, require_match
+from pipeline.baselines.proposals import ProposalFile
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.progress import say
+from pipeline.monitoring.meter import Meter
+from pipeline.schema.settings import Location
+from pipeline.scraping.fetching import Fetcher
+from pipeline.scraping.passes import account_for
+from pipeline.scraping.running import some_local_files
+from pipeline.scraping.stages import Scraper
+from pipeline.sources.ids import Video
+from pipeline.sources.resolve import resolve_sources
+from pipeline.store.features import VideoFeatures, features_in
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+from pipeline.video.failures import Reason
+from pipeline.workers.engine import Engine
+
+
+@dataclass
+class Inputs:
+    stored: list[str]
+    new: list[Video]
+
+    @classmethod
+    def choose(
+        cls,
+        videos: Sequence[Location] | None,
+        listed: SubsetSettings,
+        ledger: Ledger,
+        given: ProposalFile | None,
+    ) -> "Inputs":
+        # No error beside --annotations, which a settings file often gives to every command.
+        if videos:
+            return cls.resolve(videos, ledger)
+        if not ledger.stored:
+            raise ActionmineError("The store has no encoded video. Name a file or a URL.")
+        stored = listed.choose_among(ledger.stored, "the store")
+        if given and not listed.annotations:
+            match = require_match(given.by_video, stored, str(given.path), "the store")
+            say(match.describe(str(given.path), "the store"))
+            stored = list(dict.fromkeys(match.found.values()))
+        return cls(stored, [])
+
+    @classmethod
+    def resolve(cls, arguments: Sequence[str | Path], ledger: Ledger) -> "Inputs":
+        """Each argument is a source as `scrape` takes it, or else an id in the store."""
+        index = IdIndex(ledger.stored)
+        stored, sources = [], []
+        for argument in map(str, arguments):
+            if "://" in argument or user_path(argument).exists():
+                sources.append(argument)
+                continue
+            found = index.find(argument)
+            # A path that is not there is a mistake, even if the store has a video of that name.
+            if found and found.endswith(argument.removeprefix("v_")):
+                stored.append(found)
+            else:
+                raise ActionmineError(
+                    f"{argument!r} is not a file, a URL or a video of the store "
+                    f"({some_of(ledger.stored, 3) or 'empty'})."
+                )
+        new = resolve_sources(sources)
+        both = sorted({video.id for video in new} & set(stored))
+        if both:
+            raise ActionmineError(f"{some_of(both)} would name both a stored video and a new one.")
+        return cls(list(dict.fromkeys(stored)), new)
+
+    def __len__(self) -> int:
+        return len(self.stored) + len(self.new)
+
+    def features(
+        self, store: Store, ledger: Ledger, engine: Engine, precision: str, failures: dict[str, str]
+    ) -> Iterator[VideoFeatures]:
+        """A new video that fails is noted in `failures`, with the reason."""
+        yield from ledger.stream_features(store, self.stored)
+        if not self.new:
+            return
+        space = store.space
+        space.require_encoder()
+        assert space.preprocessing
+        scraper = Scraper(Fetcher(space.preprocessing.resize), space, precision, Meter())
+
+        def run_pass(videos: Sequence[Video], alone: bool) -> Generator[pa.Table]:
+            workers = scraper.plan_workers(engine, None, len(videos))
+            # One at a time here, so that a video's features do not depend on its neighbours.
+            return scraper.run_pass(engine, videos, workers, alone or engine.in_process, 0)
+
+        engine.require_visible(None, *some_local_files(self.new))
+        with engine.running(), closing(account_for(self.new, run_pass, list, 0)) as rows:
+            for row in rows:
+                video, reason, message = (
+                    row[name][0].as_py() for name in ("id", "reason", "message")
+                )
+                if reason == Reason.SETUP:
+                    raise ActionmineError(f"{video} failed: {message}")
+                if reason:
+                    failures[video] = f"{reason}: {message}"
+                yield from features_in(row, space.dimension)

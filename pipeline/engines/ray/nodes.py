@@ -1,0 +1,60 @@
+"""A cluster's nodes: what they have, and what they see of the driver's files."""
+
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.store.storage import LocalStorage, Storage
+from pipeline.workers.resources import DOWNLOADS, Node
+
+T = TypeVar("T")
+
+
+def live_nodes() -> list[Node]:
+    resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [Node(has.get("CPU", 0), int(has.get("GPU", 0)), DOWNLOADS in has) for has in resources]
+
+
+def run_on_each_node(with_gpus: Callable[[], T], without: Callable[[], T]) -> dict[str, T]:
+    """The answers by the nodes' addresses. It reserves nothing, so a busy cluster answers too."""
+    call: Any = ray.remote(num_cpus=0)(lambda function: function())
+    answers = {
+        node["NodeManagerAddress"]: call.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+        ).remote(with_gpus if node["Resources"].get("GPU") else without)
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("CPU")
+    }
+    return {address: ray.get(answer) for address, answer in answers.items()}
+
+
+def require_seen_everywhere(storage: Storage | None, files: Iterable[str]) -> None:
+    if isinstance(storage, LocalStorage):
+        if "/runtime_resources/working_dir_files/" in storage.location:
+            raise ActionmineError(
+                "The store would be in Ray's copy of the job's working directory, which is deleted "
+                "after the job. Give --store an absolute path or an s3:// prefix."
+            )
+        # A new file, since another node may have a folder of the same name.
+        key = f".probe-{uuid.uuid4().hex}"
+        storage.put(key, b"")
+        try:
+            _require(f"{storage.location}/{key}", f"The store {storage.location}", "store")
+        finally:
+            storage.delete(key)
+    for file in files:
+        _require(file, file, "source")
+
+
+def _require(path: str, name: str, role: str) -> None:
+    answers = run_on_each_node(Path(path).exists, Path(path).exists)
+    if blind := [address for address, exists in answers.items() if not exists]:
+        raise ActionmineError(
+            f"{name} cannot be seen from every node of the cluster: not from {some_of(blind)}. "
+            f"Use an s3:// {role}, or a disk that all nodes mount at that path."
+        )

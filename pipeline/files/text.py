@@ -1,0 +1,149 @@
+"""Users' text files: plain, JSON, and tables as spreadsheets save them."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pipeline.messages.errors import ActionmineError
+
+DELIMITERS = ",;\t| "
+CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+"""Control characters, and the half characters that JSON can spell."""
+SPREADSHEET_ERROR = re.compile(r"#(?:¿?\w+\?|¡?[A-Z/0]+!|N/A)(?!\w)")
+"""Such as #NAME?, #NOM? and #REF!"""
+_HEADER_WITHIN_ROWS = 30
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+class Table(NamedTuple):
+    columns: dict[str, int]
+    rows: Iterator[Row]
+    """Parsed as they are read, since a list can have millions."""
+    width: int
+    """How many cells the header has."""
+    header_line: int = 0
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ActionmineError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ActionmineError(f"{path}: {error.strerror}") from None
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, where: Path | str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        content = dict(pairs)
+        if len(content) < len(pairs):
+            for key, value in pairs:
+                if value is not content[key] and value != content[key]:
+                    raise ActionmineError(f"{where} has two values for the key {key!r:.80}.")
+        return content
+
+    if not text or text.isspace():
+        raise ActionmineError(f"{where} is empty.")
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise ActionmineError(f"{where} is not valid JSON: {error}") from None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """With their line ends. Files that were joined together have a BOM in the middle."""
+    return (line[0].removeprefix("\ufeff") for line in re.finditer(r".*\n|.+", text))
+
+
+def split_rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
+    """The rows that hold anything, each with its first line and without trailing empty cells."""
+    # An open quote swallows every later row, and so it swallows this mark too.
+    end = "\ud800"
+    reader = csv.reader(chain(lines_of(text), [end]), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    with suppress(csv.Error):
+        for raw in reader:
+            if raw and raw[-1].endswith(end):
+                if raw == [end]:
+                    return
+                break
+            cells = [cell.strip() for cell in raw]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    raise ActionmineError(f"{path}, line {line}: a quote is not closed, or a cell is far too long.")
+
+
+def first_rows(text: str, delimiter: str, limit: int) -> list[Row]:
+    """For trying a separator, which may be the wrong one and so may fail."""
+    rows: list[Row] = []
+    with suppress(ActionmineError):
+        rows.extend(islice(split_rows(text, delimiter, Path()), limit))
+    return rows
+
+
+def find_columns(names: Iterable[str], spellings: Mapping[str, Collection[str]]) -> dict[str, int]:
+    """`spellings` gives each column's names, best first, in lower case and without punctuation."""
+    # `#NAME?` is not the column `name`.
+    plain = [re.sub(r"\(.*?\)|^#\w+\?$|[\W_]", "", name.lower()) for name in names]
+    return {
+        column: plain.index(found)
+        for column, known in spellings.items()
+        if (found := next((name for name in known if name in plain), None))
+    }
+
+
+def find_table(
+    text: str,
+    path: Path,
+    spellings: Mapping[str, Collection[str]],
+    is_header: Callable[[set[str]], bool],
+) -> Table | None:
+    """The rows under the header, whatever the separator and whatever stands above it."""
+    candidates = []
+    for delimiter in DELIMITERS:
+        for row in first_rows(text, delimiter, _HEADER_WITHIN_ROWS):
+            columns = find_columns(row.cells, spellings)
+            # A title is words between spaces too, so there every word must be a column's name.
+            is_title = delimiter == " " and len(columns) < len(row.cells)
+            if is_header(set(columns)) and not is_title:
+                # A note above the header, such as `Source,my crawl`, names fewer columns, and the
+                # wrong separator leaves the right one in the cells.
+                fit = delimiter != " ", len(columns), len(row.cells), -_separators_in(row)
+                candidates.append((fit, delimiter, row, columns))
+    if not candidates:
+        return None
+    _, delimiter, header, columns = max(candidates, key=lambda candidate: candidate[0])
+    rows = split_rows(text, delimiter, path)
+    below = (row for row in rows if row.line > header.line and row.cells != header.cells)
+    return Table(columns, below, len(header.cells), header.line)
+
+
+def _separators_in(row: Row) -> int:
+    return sum(cell.count(delimiter) for cell in row.cells for delimiter in DELIMITERS.strip())
+
+
+def require_width(row: Row, width: int, path: Path | str) -> None:
+    if len(row.cells) > width:
+        raise ActionmineError(
+            f"{path}, line {row.line} has {len(row.cells)} cells, but the table has {width} "
+            "columns. Put quotes around a cell that holds the separator."
+        )

@@ -1,0 +1,79 @@
+"""The gate: `current` moves only to a model that scores higher on held-out videos."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pipeline.loop.holdout import Gain, Holdout
+from pipeline.schema.records import Record
+from pipeline.store.models import Pointer, change_pointer
+from pipeline.store.store import Store
+
+
+class Verdict(Record):
+    outcome: Literal["promoted", "rejected", "unchanged", "unchecked", "held"]
+    """`unchanged` if the candidate was current already, and `held` after a rollback."""
+    candidate: str
+    """The best of the new models, or the last one if no video is held out."""
+    previous: str | None
+    """The model that was current."""
+    gain: Gain | None = None
+    """Of the candidate over the previous model."""
+
+    @property
+    def current(self) -> str:
+        return self.previous if self.previous and self.outcome == "rejected" else self.candidate
+
+    def describe(self) -> str:
+        if self.outcome == "unchecked":
+            return f"The current model is {self.candidate}, unchecked: no video is held out."
+        if self.outcome == "held":
+            return f"The current model stays {self.candidate}: none is newer than the rollback."
+        if self.outcome == "unchanged":
+            return f"The current model stays {self.candidate}: no other scores higher."
+        if self.gain is None:
+            return f"Promoted {self.candidate} to current: it scores highest, and none was current."
+        if self.outcome == "rejected":
+            return (
+                f"Rejected {self.candidate}, and the current model stays {self.previous}: the new "
+                f"one scores no higher, {self.gain.describe()} points."
+            )
+        return (
+            f"Promoted {self.candidate} to current: it scores higher than {self.previous}, by "
+            f"{self.gain.describe()} points.{'' if self.gain.is_clear else ' That may be chance.'}"
+        )
+
+
+def pass_gate(store: Store, new_models: Sequence[str], holdout: Holdout | None) -> Verdict:
+    """Makes the best of the new models current, unless the current one scores as high."""
+    verdicts = []
+
+    def decide(pointer: Pointer | None) -> Pointer:
+        verdicts.append(judge(new_models, pointer, holdout))
+        model = verdicts[-1].current
+        return pointer.moved_to(model) if pointer else Pointer(model=model)
+
+    # It decides again if a rollback comes during the scoring.
+    change_pointer(store, decide)
+    return verdicts[-1]
+
+
+def judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | None) -> Verdict:
+    previous = pointer.model if pointer else None
+    if pointer:
+        models = [model for model in models if model not in pointer.passed_over]
+        if not models:
+            return Verdict(outcome="held", candidate=pointer.model, previous=previous)
+    if holdout is None:
+        return Verdict(outcome="unchecked", candidate=models[-1], previous=previous)
+    candidate = max(models, key=lambda model: holdout.score(model).average)
+    if previous is None:
+        return Verdict(outcome="promoted", candidate=candidate, previous=None)
+    if previous == candidate:
+        return Verdict(outcome="unchanged", candidate=candidate, previous=previous)
+    gain = holdout.gain(candidate, previous)
+    return Verdict(
+        outcome="promoted" if gain.points > 0 else "rejected",
+        candidate=candidate,
+        previous=previous,
+        gain=gain,
+    )

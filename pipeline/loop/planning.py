@@ -1,0 +1,192 @@
+"""What self-training has left to do, and why. Planning writes nothing."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from pipeline.annotations.matching import IdIndex
+from pipeline.labeling.planning import Labeling
+from pipeline.loop.holdout import Holdout
+from pipeline.loop.retraining import Retraining, plan_retraining
+from pipeline.loop.settings import LoopSettings, Truth
+from pipeline.schema.records import Record, fingerprint
+from pipeline.store.history import Trained, last_trained
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import find_model, require_model
+from pipeline.store.store import Store
+from pipeline.training.job import Job
+from pipeline.training.planning import FROM_SCRATCH, TrainingSettings, plan_job
+from pipeline.training.selection import Pool, fixed_sample, select_labeled, select_pool
+
+COMING = "(coming)"
+"""In a plan that is made before a scrape, the shard of the videos to be scraped."""
+UP_TO_DATE = "up to date"
+
+
+class Step(Record):
+    name: str
+    due: bool
+    reason: str
+    videos: int
+    """Those that it works on. For a step that waits for another, the most that it may."""
+    steps: int | None = None
+    """Of training, with `--workers` workers or else one."""
+    model: str | None = None
+    """That it trains or labels with, if that is known yet."""
+
+
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    next_work: Job | Labeling | None = None
+    """That of the first step which is due. What follows can be planned exactly only after it."""
+    models: list[str] = field(default_factory=list)
+    """Stage 1's, then each round's, as far as they are trained."""
+    rounds: list[tuple[Labeling, Pool]] = field(default_factory=list)
+    """Those whose pseudo-labels are made."""
+
+    def add(self, step: Step, work: Job | Labeling | None = None) -> None:
+        self.steps.append(step)
+        if step.due and self.next_work is None:
+            self.next_work = work
+
+
+class Planner:
+    """For one state of the ledger. Equal work has one name, and so is done once."""
+
+    def __init__(
+        self,
+        store: Store,
+        ledger: Ledger,
+        truth: Truth,
+        settings: LoopSettings,
+        min_new: int | str | None = None,
+    ) -> None:
+        """Without `min_new`, stage 2 is trained for any change of the pool."""
+        self.store, self.ledger, self.settings = store, ledger, settings
+        where = "the sources or the store" if COMING in ledger.shards else "the store"
+        annotations, split, holdout = truth
+        self.labeled = select_labeled(ledger, annotations, settings.labels.subset, split, where)
+        self.holdout = Holdout(store, ledger, annotations, holdout, where) if holdout else None
+        self.unlabeled = [video for video in ledger.stored if video not in self.labeled.barred]
+        self._stage1 = self.job("stage1")
+        # Both are costly to work out, and a run plans again after each step.
+        self._labeling, self._pool = cache(self._plan_labeling), cache(self._select_pool)
+        self.retraining = None if min_new is None else self._plan_retraining(min_new)
+
+    def notes(self) -> str:
+        return "\n".join(self.labeled.notes + ([self.holdout.note] if self.holdout else []))
+
+    def job(
+        self, kind: str, pool: Pool | None = None, parent: str | None = None, **changes: int
+    ) -> Job:
+        training = self.settings.training
+        # Not the parent's: two presets can share a stage 1.
+        defaults = FROM_SCRATCH.model_dump(exclude_none=True)
+        training = TrainingSettings(**defaults | training.model_dump(exclude_none=True) | changes)
+        card = require_model(self.store, parent) if parent else None
+        job = plan_job(
+            self.store, self.ledger, kind, training, self.labeled, pool, card, 2 if card else 1
+        )
+        return replace(job, name=f"{kind}-{job.fingerprint[:8]}")
+
+    def plan(self, pool_size: int | None = None) -> Plan:
+        plan = Plan()
+        teacher = self._add_training(plan, "stage 1", self._stage1, self._why_stage1())
+        kept = self.retraining.record.rounds if self.retraining else []
+        for number in range(self.settings.rounds if self.unlabeled else 0):
+            name = f"stage 2, round {number + 1}"
+            pool = self._add_labeling(plan, f"label, round {number + 1}", teacher, pool_size)
+            reason = self.retraining.reason if self.retraining and not kept else "it is not trained"
+            most = len(self.labeled.segments) + (pool_size or len(self.unlabeled))
+            if number < len(kept) and self.retraining:
+                teacher = kept[number]
+                reason = self.retraining.reason if self.retraining.postponed else UP_TO_DATE
+                plan.add(Step(name=name, due=False, reason=reason, videos=most, model=teacher))
+                plan.models.append(teacher)
+            elif pool is None:
+                teacher = None
+                plan.add(Step(name=name, due=True, reason=reason, videos=most))
+            elif pool.videos:
+                teacher = self._add_training(plan, name, self.job("stage2", pool, teacher), reason)
+            else:
+                reason = "no unlabeled video has a pseudo-label"
+                plan.add(Step(name=name, due=False, reason=reason, videos=0))
+                break
+        return plan
+
+    def _add_training(self, plan: Plan, name: str, job: Job, reason: str) -> str | None:
+        """Gives the model, if it is trained."""
+        is_trained = job.find_model() is not None
+        is_exact = is_trained or all(video.shard != COMING for video in job.videos)
+        step = Step(
+            name=name,
+            due=not is_trained,
+            reason=UP_TO_DATE if is_trained else reason,
+            videos=len(job.videos),
+            steps=job.recipe.schedule(len(job.videos), self.settings.training.workers or 1).steps,
+            model=job.name if is_exact else None,
+        )
+        plan.add(step, job)
+        if is_trained:
+            plan.models.append(job.name)
+        return job.name if is_trained else None
+
+    def _add_labeling(
+        self, plan: Plan, name: str, teacher: str | None, pool_size: int | None
+    ) -> Pool | None:
+        """Gives the pseudo-labeled videos, if they are known."""
+        if teacher is None:
+            plan.add(
+                Step(name=name, due=True, reason="its model is new", videos=len(self.unlabeled))
+            )
+            return None
+        labeling = self._labeling(teacher)
+        missing = labeling.missing()
+        if missing:
+            reason = "the model has not seen these videos"
+        elif not labeling.is_recorded():
+            reason = "the label set is counted again: its threshold or videos have changed"
+        else:
+            reason = UP_TO_DATE
+        is_due = reason != UP_TO_DATE
+        plan.add(
+            Step(name=name, due=is_due, reason=reason, videos=missing.total(), model=teacher),
+            labeling,
+        )
+        if missing:
+            return None
+        plan.rounds.append((labeling, self._pool(teacher, pool_size)))
+        return self._pool(teacher, pool_size)
+
+    def _plan_labeling(self, teacher: str) -> Labeling:
+        card, shards = (
+            require_model(self.store, teacher),
+            list(self.ledger.by_shard(self.unlabeled)),
+        )
+        return Labeling(self.store, self.ledger, card, teacher, shards, self.settings.labeling)
+
+    def _select_pool(self, teacher: str, size: int | None) -> Pool:
+        label_set, sample = self._labeling(teacher).label_set, fixed_sample(self.unlabeled, size)
+        return select_pool(self.store, self.ledger, label_set, self.labeled.barred, IdIndex(sample))
+
+    def _plan_retraining(self, min_new: int | str) -> Retraining:
+        # The labeled videos and the other settings are in the model's name.
+        model, threshold = self._stage1.name, self.settings.labeling.threshold
+        now = Trained(
+            plan=fingerprint(model, threshold, self.labeled.barred.ids),
+            stage1=model,
+            rounds=[],
+            pool_videos=len(self.unlabeled),
+            removed_videos=len(self.ledger.removed),
+        )
+        return plan_retraining(self.store, now, min_new)
+
+    def _why_stage1(self) -> str:
+        trained, job = last_trained(self.store), self._stage1
+        card = find_model(self.store, trained.stage1) if trained else None
+        if card is None or card.training is None:
+            return "no earlier refresh has left a stage 1"
+        before = card.architecture, card.training.recipe, card.training.seed
+        if before != (job.architecture, job.recipe, job.seed):
+            return f"the settings are not those of {card.name}"
+        return f"the labeled videos or their segments are not those of {card.name}"

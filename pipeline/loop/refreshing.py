@@ -1,0 +1,154 @@
+"""A refresh: the scrape, self-training and the gate, as a plan or carried out."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from pipeline.encoders.description import feature_space_for
+from pipeline.engines.choice import choose_engine
+from pipeline.loop.gate import judge, pass_gate
+from pipeline.loop.holdout import Holdout
+from pipeline.loop.planning import COMING, UP_TO_DATE, Plan, Planner, Step
+from pipeline.loop.result import RefreshResult
+from pipeline.loop.run_log import RunLog
+from pipeline.loop.running import run_steps, trained_in
+from pipeline.loop.settings import LoopSettings, Truth, read_truth
+from pipeline.messages.progress import say
+from pipeline.schema.settings import Location
+from pipeline.scraping.planning import ScrapePlan, plan_scrape
+from pipeline.scraping.running import run_scrape
+from pipeline.scraping.settings import ScrapeSettings
+from pipeline.store.history import put_trained
+from pipeline.store.leases import Lease, LeaseHeld, holding
+from pipeline.store.ledger import Ledger, StoredVideo, read_ledger
+from pipeline.store.models import current_model, read_pointer
+from pipeline.store.space import UNDECIDED
+from pipeline.store.storage import open_storage
+from pipeline.store.store import Store
+from pipeline.workers.engine import Computing, Engine
+from pipeline.workers.resources import plan_training
+
+
+@dataclass(frozen=True)
+class Refresh:
+    location: Location
+    videos: list[Location] | None
+    min_new: int | str
+    settings: LoopSettings
+    scraping: ScrapeSettings
+    computing: Computing
+
+    def preview(self) -> RefreshResult:
+        truth, scrape = read_truth(self.settings), self._plan_scrape()
+        self._choose_engine(scrape)
+        store = Store.find(self.location)
+        plan = self._plan(truth, scrape)
+        return RefreshResult(plan=plan, current=current_model(store) if store else None)
+
+    def run(self) -> RefreshResult:
+        started, scraped = time.perf_counter(), None
+        with RunLog(self.location) as log:
+            truth, scrape = read_truth(self.settings), self._plan_scrape()
+            engine, precision = self._choose_engine(scrape), self.computing.precision
+            try:
+                if scrape:
+                    self._check_before(scrape, truth, engine)
+                    scraped = run_scrape(scrape, self.location, engine, None, precision)
+                    log.note(encoded=scraped.encoded, failed=scraped.failed)
+                store = Store.open(self.location)
+                with holding(store.storage, "models") as lease:
+                    ledger = read_ledger(store, earlier=scrape.ledger if scrape else None)
+                    planner = Planner(store, ledger, truth, self.settings, self.min_new)
+                    result = _train_and_judge(planner, engine, precision, lease)
+            except LeaseHeld as held:
+                current = current_model(Store.open(self.location))
+                result = RefreshResult(skipped=str(held), current=current)
+            seconds = time.perf_counter() - started
+            result = result.model_copy(update={"scrape": scraped, "seconds": seconds})
+            log.note(**result.for_the_record())
+        return result
+
+    def _plan_scrape(self) -> ScrapePlan | None:
+        """It also refuses settings of another feature space than the store's."""
+        store = Store.find(self.location) if self.videos else Store.open(self.location)
+        if store and store.space != UNDECIDED:
+            feature_space_for(store, self.scraping.encoding, decide=False)
+        if not self.videos:
+            return None
+        return plan_scrape(self.videos, self.scraping).for_store(self.location)
+
+    def _choose_engine(self, scrape: ScrapePlan | None) -> Engine:
+        has_downloads = scrape is not None and scrape.has_downloads
+        return choose_engine(self.computing.engine, self.settings.training.workers, has_downloads)
+
+    def _check_before(self, scrape: ScrapePlan, truth: Truth, engine: Engine) -> None:
+        """A scrape can take weeks, so whatever would stop a later step is looked for first."""
+        if scrape.store:
+            # An overlapping tick must not take the GPUs from the training of the one before.
+            Lease(scrape.store.storage, "scrape").require_free()
+            Lease(scrape.store.storage, "models").require_free()
+        if scrape.due:
+            self._plan(truth, scrape)
+            if self.settings.training.workers:
+                plan_training(engine.nodes(), self.settings.training.workers)
+
+    def _plan(self, truth: Truth, scrape: ScrapePlan | None) -> list[Step]:
+        """All steps, as if every video of the scrape succeeded."""
+        store = Store.find(self.location) or Store(open_storage(self.location), UNDECIDED)
+        steps = []
+        if scrape:
+            known = scrape.ledger
+            coming = {video.id: StoredVideo(COMING, 0, math.inf) for video in scrape.due}
+            removed = known.removed.difference(coming)
+            ledger = Ledger([*known.shards, COMING], known.stored | coming, removed=removed)
+            reason = "the store lacks these videos" if coming else UP_TO_DATE
+            steps.append(Step(name="scrape", due=bool(coming), reason=reason, videos=len(coming)))
+        else:
+            ledger = read_ledger(store)
+        planner = Planner(store, ledger, truth, self.settings, self.min_new)
+        plan = planner.plan()
+        return [*steps, *plan.steps, _plan_gate(store, plan, planner.holdout)]
+
+
+def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
+    pointer = read_pointer(store)
+    compared = plan.models + ([pointer.model] if pointer else [])
+    if any(step.due and step.name.startswith("stage") for step in plan.steps):
+        due, reason = True, "there will be a new model"
+    elif holdout and not all(holdout.has_scored(model) for model in compared):
+        due, reason = True, "a model has no score on these held-out videos"
+    else:
+        verdict = judge(plan.models, pointer, holdout)
+        due = verdict.current != verdict.previous
+        reason = f"{verdict.current} is not current yet" if due else UP_TO_DATE
+    return Step(name="gate", due=due, reason=reason, videos=len(holdout or ()))
+
+
+def _train_and_judge(
+    planner: Planner, engine: Engine, precision: str, lease: Lease
+) -> RefreshResult:
+    store, holdout, retraining = planner.store, planner.holdout, planner.retraining
+    assert retraining
+    say(planner.notes())
+    stage1, rounds = run_steps(planner, engine, precision)
+    students = [trained.model for trained in trained_in(rounds)]
+    # A run with fewer rounds leaves the later ones for the next.
+    longer = max(retraining.record.rounds, students, key=len)
+    put_trained(store, retraining.record.model_copy(update={"rounds": longer}))
+
+    lease.renew()
+    verdict = pass_gate(store, [stage1.model, *students], holdout)
+    scores, gains = {}, {}
+    if holdout:
+        compared = dict.fromkeys(filter(None, [stage1.model, *students, verdict.previous]))
+        scores = {model: holdout.score(model) for model in compared}
+        gains = {model: holdout.gain(model, stage1.model) for model in list(compared)[1:]}
+    return RefreshResult(
+        stage1=stage1,
+        rounds=rounds,
+        postponed=retraining.postponed,
+        scores=scores,
+        gains=gains,
+        gate=verdict,
+        current=verdict.current,
+    )

@@ -1,0 +1,106 @@
+"""What a refresh gives back, prints and records."""
+
+from textwrap import indent
+
+from pydantic import Field, computed_field
+
+from pipeline.loop.gate import Verdict
+from pipeline.loop.holdout import Gain
+from pipeline.loop.planning import Step
+from pipeline.loop.running import Round, trained_in
+from pipeline.messages.formatting import counted, format_table
+from pipeline.schema.records import Result
+from pipeline.scraping.result import ScrapeResult
+from pipeline.store.models import HoldoutScore
+from pipeline.training.running import TrainResult
+
+
+class RefreshResult(Result):
+    plan: list[Step] | None = None
+    """With `dry_run`. Then nothing else was done."""
+    skipped: str | None = None
+    """Which other run was at work. Then nothing was trained or judged."""
+    scrape: ScrapeResult | None = None
+    stage1: TrainResult | None = None
+    rounds: list[Round] = Field(default_factory=list)
+    """Of stage 2. Empty if there is no unlabeled video."""
+    postponed: str | None = None
+    """Why stage 2 was not trained on the new videos."""
+    scores: dict[str, HoldoutScore] = Field(default_factory=dict)
+    """Of the new models and the one that was current. Empty without held-out videos."""
+    gains: dict[str, Gain] = Field(default_factory=dict)
+    """Of those models over stage 1."""
+    gate: Verdict | None = None
+    current: str | None
+    seconds: float = 0.0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def changed(self) -> bool:
+        """Whether any step had work to do."""
+        scraped = self.scrape and (self.scrape.encoded or self.scrape.failed)
+        promoted = self.gate and self.gate.current != self.gate.previous
+        return bool(scraped or self._labeled_shards() or self._trained() or promoted)
+
+    def for_the_record(self) -> dict[str, object]:
+        return {
+            "outcome": "skipped" if self.skipped else "succeeded",
+            "message": self.gate.describe() if self.gate else self.skipped,
+            "labeled_shards": self._labeled_shards(),
+            "trained": self._trained(),
+            "gate": self.gate and self.gate.outcome,
+            "current": self.current,
+        }
+
+    def _labeled_shards(self) -> int:
+        return sum(done.label.new_shards for done in self.rounds)
+
+    def _trained(self) -> list[str]:
+        stages = [self.stage1, *trained_in(self.rounds)]
+        return [stage.model for stage in stages if stage and stage.trained]
+
+    def summary(self) -> str:
+        if self.plan:
+            return _describe_plan(self.plan)
+        steps = {
+            "scrape": self.scrape,
+            "stage 1": self.stage1,
+            **{f"stage 2, round {number}": done for number, done in enumerate(self.rounds, 1)},
+        }
+        lines = [f"{name}:\n{indent(step.summary(), '  ')}" for name, step in steps.items() if step]
+        if self.gate is None:
+            return "\n".join([*lines, f"Skipped. {self.skipped}"])
+        if self.postponed:
+            lines.append(self.postponed)
+        if not self.rounds:
+            lines.append("stage 2:\n  Skipped: every video is in the annotations. Scrape others.")
+        if self.scores:
+            lines.append(self._table())
+        ending = f"Done in {self.seconds:.0f} s." if self.changed else "Nothing to do: up to date."
+        return "\n".join([*lines, "", self.gate.describe(), ending])
+
+    def _table(self) -> str:
+        rows = [
+            [
+                model,
+                *(f"{ap:.1f}" for ap in (*score.ap.values(), score.average)),
+                self.gains[model].describe() if model in self.gains else "",
+            ]
+            for model, score in self.scores.items()
+        ]
+        first = next(iter(self.scores.values()))
+        return (
+            f"\nClass-agnostic AP on the {first.videos:,} videos of {first.subset}:\n"
+            + format_table(["tIoU", *first.ap, "average", "over stage 1 (95% interval)"], rows)
+        )
+
+
+def _describe_plan(plan: list[Step]) -> str:
+    rows = []
+    for step in plan:
+        size = counted(step.videos, "video") + (f", {step.steps:,} steps" if step.steps else "")
+        rows.append([step.name, "yes" if step.due else "no", size if step.due else "", step.reason])
+    table = format_table(["step", "due", "size", "why"], rows, text_columns=4)
+    if not any(step.due for step in plan):
+        return f"{table}\nNothing to do: up to date."
+    return f"{table}\nNothing was changed. Sizes assume that every video succeeds and is used."

@@ -1,0 +1,65 @@
+"""Carrying out self-training's plan, a step at a time."""
+
+from collections.abc import Iterable
+
+from pipeline.labeling.running import LabelResult, run_labeling
+from pipeline.loop.planning import Planner
+from pipeline.schema.records import Result
+from pipeline.store.models import require_model
+from pipeline.training.job import Job
+from pipeline.training.running import TrainResult, run_training
+from pipeline.workers.engine import Engine
+
+
+class Round(Result):
+    label: LabelResult
+    unlabeled_videos: int
+    """Those that the round could use. The ones without a pseudo-label are left out."""
+    pseudo_labeled_videos: int
+    train: TrainResult | None
+    """None if no unlabeled video has a pseudo-label."""
+
+    def summary(self) -> str:
+        used = self.pseudo_labeled_videos
+        return (
+            f"{self.label.describe_work()} At threshold {self.label.threshold:g}, {used:,} of "
+            f"{self.unlabeled_videos:,} unlabeled videos have a pseudo-label.\n"
+            + (self.train.summary() if self.train else "Nothing to train on: lower --threshold.")
+        )
+
+
+def run_steps(
+    planner: Planner, engine: Engine, precision: str, pool_size: int | None = None
+) -> tuple[TrainResult, list[Round]]:
+    """Until nothing is due. Gives stage 1 and the rounds, whether they had work or not."""
+    trained: dict[str, TrainResult] = {}
+    labeled: dict[str, LabelResult] = {}
+    plan = planner.plan(pool_size)
+    while plan.next_work:
+        work = plan.next_work
+        if isinstance(work, Job):
+            trained[work.name] = run_training(
+                work, engine, planner.settings.training.workers, precision
+            )
+        else:
+            labeled[work.name] = run_labeling(work, engine, None, precision)
+        plan = planner.plan(pool_size)
+
+    stage1, *students = (
+        trained.get(model) or TrainResult.of(require_model(planner.store, model))
+        for model in plan.models
+    )
+    rounds = [
+        Round(
+            label=labeled.get(labeling.name) or LabelResult.of(labeling.label_set),
+            unlabeled_videos=pool_size or len(planner.unlabeled),
+            pseudo_labeled_videos=len(pool.videos),
+            train=students[number] if number < len(students) else None,
+        )
+        for number, (labeling, pool) in enumerate(plan.rounds)
+    ]
+    return stage1, rounds
+
+
+def trained_in(rounds: Iterable[Round]) -> list[TrainResult]:
+    return [done.train for done in rounds if done.train]

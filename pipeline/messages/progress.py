@@ -1,0 +1,89 @@
+"""Notes and progress for the person who is watching, on standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from datetime import timedelta
+from typing import TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+_LINE_EVERY_SECONDS = 15
+
+SetProgress = Callable[[float, str], None]
+"""Takes how much is done, and a detail to show beside it."""
+_real_stderr: TextIO | None = None
+"""Where notes go while all other output goes to a log."""
+
+
+def _console() -> Console:
+    file = _real_stderr or sys.stderr
+    return Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _console().print(message)
+
+
+@contextmanager
+def other_output_to(log: TextIO) -> Iterator[None]:
+    """Inside, all that this process prints goes to the log, that of C++ code too. Notes do not."""
+    global _real_stderr
+    with ExitStack() as stack:
+        _real_stderr = sys.stderr
+        if sys.stderr is sys.__stderr__:
+            _real_stderr = stack.enter_context(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
+        for stream in filter(None, [sys.__stdout__, sys.__stderr__]):
+            stream.flush()
+            original = os.dup(stream.fileno())
+            stack.callback(os.close, original)
+            stack.callback(os.dup2, original, stream.fileno())
+            stack.callback(stream.flush)
+            os.dup2(log.fileno(), stream.fileno())
+        try:
+            with redirect_stdout(log), redirect_stderr(log):
+                yield
+        finally:
+            _real_stderr = None
+
+
+@contextmanager
+def progress(step: str, total: int, unit: str) -> Iterator[SetProgress]:
+    """A bar with an estimate on a terminal; elsewhere, a line now and then."""
+    console = _console()
+    bar = bars.Progress(
+        bars.TextColumn(step, markup=False),
+        bars.BarColumn(bar_width=20),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn(unit),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("left"),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=console,
+        speed_estimate_period=3600,
+        refresh_per_second=2,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task("", total=total)
+    last_line, last_done = time.monotonic(), 0.0
+
+    def set_progress(done: float, detail: str) -> None:
+        nonlocal last_line, last_done
+        bar.update(task, completed=done, description=detail)
+        if bar.disable and time.monotonic() - last_line >= _LINE_EVERY_SECONDS:
+            # The estimate changes only with the count.
+            left = bar.tasks[0].time_remaining if done != last_done else None
+            last_line, last_done = time.monotonic(), done
+            estimate = f"about {timedelta(seconds=left)} left" if left else ""
+            parts = [f"{step}: {done:,.0f} of {total:,} {unit}", detail, estimate]
+            say(", ".join(filter(None, parts)))
+
+    with bar:
+        yield set_progress

@@ -1,1 +1,0 @@
-"""What the operations share, and the parts of the longer ones."""

@@ -1,0 +1,1 @@
+"""The base classes of records, results and settings."""

@@ -1,0 +1,56 @@
+"""Groups of settings, and the types of their values."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from cyclopts import Parameter, Token
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from pipeline.files.paths import user_path
+from pipeline.schema.records import Record
+
+
+class Settings(Record):
+    """A group of settings, declared beside the code that reads them.
+
+    For a command that takes the group, each field is a flag, a TOML key and a Python keyword, and
+    the field's docstring is its help. A field may be another group.
+    """
+
+    title: ClassVar[str]
+    """Above the group's flags in `--help`."""
+
+
+def as_list(value: object) -> object:
+    return [value] if isinstance(value, str | Path | float) else value
+
+
+def _whole_number(_: type, tokens: Sequence[Token]) -> int:
+    """The parser's own conversion would take 2.5 for 2, and 1.000 for 1."""
+    try:
+        return int(tokens[0].value.removesuffix(".0"))
+    except ValueError:
+        raise ValueError("Give a whole number, in digits alone.") from None
+
+
+def _count_or_percentage(value: str | int) -> str | int:
+    text = str(value)
+    if not re.fullmatch(r"[0-9]{1,9}((\.[0-9]+)?%)?", text):
+        raise ValueError(f"give a number of videos such as 1000, or a share such as 5%, not {text}")
+    return text if text.endswith("%") else int(text)
+
+
+File = Annotated[Path, AfterValidator(user_path)]
+Files = Annotated[list[File], BeforeValidator(as_list), Field(min_length=1)]
+Location = str | Path
+Locations = Annotated[list[Location], BeforeValidator(as_list)]
+Texts = Annotated[list[str], BeforeValidator(as_list)]
+Whole = Annotated[int, Parameter(converter=_whole_number, n_tokens=1)]
+Count = Annotated[Whole, Field(gt=0)]
+Index = Annotated[Whole, Field(ge=0)]
+Seed = Annotated[Index, Field(lt=2**63)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Score = Annotated[float, Field(ge=0, le=1)]
+CountOrPercentage = Annotated[str | int, AfterValidator(_count_or_percentage)]

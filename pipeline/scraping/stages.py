@@ -1,0 +1,114 @@
+"""The two stages of a scrape: downloaders feed encoders."""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pipeline.messages.errors import ActionmineError
+from pipeline.monitoring.meter import Meter, working
+from pipeline.scraping.fetching import Fetched, Fetcher
+from pipeline.sources.ids import Video
+from pipeline.store.features import Attempt
+from pipeline.store.space import FeatureSpace
+from pipeline.video.failures import Reason
+from pipeline.workers.engine import Engine, Stage, StageWorker
+from pipeline.workers.resources import (
+    DOWNLOADER_CPUS,
+    Workers,
+    decoders_for,
+    downloader_placement,
+    replan_inference,
+)
+
+_DOWNLOADS_PER_WORKER = 16
+_SCHEMA = pa.schema(dict.fromkeys(Video._fields, pa.string()))
+
+
+class Download(StageWorker):
+    def __init__(self, fetcher: Fetcher, final_dimension: int | None, meter: Meter) -> None:
+        """With a dimension no encoder follows, and the rows are a shard's."""
+        self._fetcher, self._dimension, self._meter = fetcher, final_dimension, meter
+
+    def __call__(self, videos: pa.Table) -> Iterator[pa.Table]:
+        for row in videos.to_pylist():
+            with working(self._meter, "download") as work:
+                fetched = self._fetcher.fetch(Video(**row))
+                if fetched is None:
+                    continue
+                work.videos, work.bytes = 1, len(fetched.content or b"")
+            if self._dimension is None:
+                self._meter.enqueue("encode")
+                yield fetched.to_table()
+            else:
+                yield fetched.to_attempt().to_table(self._dimension)
+
+
+class Encode(StageWorker):
+    def __init__(self, scraper: "Scraper", threads: int) -> None:
+        # Imported here, so that the downloaders do without torch.
+        from pipeline.scraping.encoding import VideoEncoder
+
+        space, limits = scraper.space, scraper.fetcher.limits
+        self._dimension, self._meter = space.dimension, scraper.meter
+        self._encoder: VideoEncoder | None = None
+        try:
+            self._encoder = VideoEncoder(space, scraper.precision, threads, limits, scraper.nvdec)
+        except (ActionmineError, OSError) as error:
+            # Told through the rows: an engine would only restart the worker.
+            self._fault = str(error)
+
+    def __call__(self, fetched: pa.Table) -> Iterator[pa.Table]:
+        for video in (Fetched(**row) for row in fetched.to_pylist()):
+            with working(self._meter, "encode") as work:
+                attempt = self._encode(video)
+                work.videos, work.bytes = 1, attempt.download_bytes
+                work.video_seconds = attempt.duration_seconds
+            yield attempt.to_table(self._dimension)
+
+    def _encode(self, video: Fetched) -> Attempt:
+        if self._encoder:
+            return self._encoder.encode(video)
+        return video._replace(reason=Reason.SETUP.value, message=self._fault).to_attempt()
+
+    def close(self) -> None:
+        if self._encoder:
+            self._encoder.close()
+
+
+@dataclass(frozen=True)
+class Scraper:
+    """What the stages' workers need to know."""
+
+    fetcher: Fetcher
+    space: FeatureSpace
+    """The store's, but maybe with the weights under another name."""
+    precision: str
+    meter: Meter
+    downloads: int = 1
+    nvdec: bool = False
+    encode: bool = True
+
+    def plan_workers(self, engine: Engine, requested: int | None, num_videos: int) -> Workers:
+        """For a pass. The cluster may have shrunk below what was requested."""
+        nodes = [node if self.encode else node._replace(gpus=0) for node in engine.nodes()]
+        return replan_inference(nodes, requested, 1 if engine.in_process else num_videos)
+
+    def run_pass(
+        self, engine: Engine, videos: Sequence[Video], workers: Workers, alone: bool, left: int
+    ) -> Generator[pa.Table]:
+        """A shard's row for each video whose workers survive. `left` counts later passes too."""
+        count = min(workers.count, math.ceil(self.downloads / _DOWNLOADS_PER_WORKER))
+        downloaders = Workers(count, min(DOWNLOADER_CPUS, workers.cpus / 3), gpus=0, threads=1)
+        downloads = 1 if alone else math.ceil(self.downloads / count)
+        arguments = self.fetcher, None if self.encode else self.space.dimension, self.meter
+        placement = downloader_placement(engine.nodes())
+        stages = [Stage(Download, arguments, downloaders, downloads, placement)]
+        self.meter.plan("download", count * downloads, left)
+        if self.encode:
+            decoders = 1 if alone else decoders_for(workers.threads, workers.gpus)
+            stages.append(Stage(Encode, (self, workers.threads), workers, decoders))
+            self.meter.plan("encode", workers.count * decoders, 0)
+        items = [pa.Table.from_pylist([video._asdict()], _SCHEMA) for video in videos]
+        return engine.map(items, *stages)

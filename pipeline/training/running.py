@@ -1,0 +1,104 @@
+"""Having an engine run a training job, unless the store has its model."""
+
+import time
+from typing import TYPE_CHECKING
+
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import progress, say
+from pipeline.messages.repeating import every
+from pipeline.monitoring.recording import recorded_meter
+from pipeline.schema.records import Result
+from pipeline.store.models import ModelCard, require_model
+from pipeline.training.job import HopelessJob, Job
+from pipeline.workers.engine import Engine
+from pipeline.workers.resources import Workers, plan_training
+
+if TYPE_CHECKING:
+    import torch
+
+
+class TrainResult(Result):
+    model: str
+    trained: bool
+    """False if the store had this very model already."""
+    labeled_videos: int
+    pseudo_labeled_videos: int
+    steps: int
+    workers: int
+    final_loss: float
+    seconds: float
+
+    @classmethod
+    def of(cls, card: ModelCard, trained: bool = False, seconds: float = 0.0) -> "TrainResult":
+        run = card.training
+        assert run
+        return cls(
+            model=card.name,
+            trained=trained,
+            labeled_videos=run.labeled_videos,
+            pseudo_labeled_videos=run.pseudo_labeled_videos,
+            steps=run.steps,
+            workers=run.workers,
+            final_loss=run.losses[-1][1],
+            seconds=seconds,
+        )
+
+    def summary(self) -> str:
+        videos = f"{self.labeled_videos:,} labeled"
+        if self.pseudo_labeled_videos:
+            videos += f" and {self.pseudo_labeled_videos:,} pseudo-labeled"
+        if not self.trained:
+            return f"Nothing to train: {self.model} has learned from these {videos} videos."
+        return (
+            f"Trained {self.model} on {videos} videos in {self.seconds:.0f} s: {self.steps:,} "
+            f"steps on {counted(self.workers, 'worker')}, final loss {self.final_loss:.3f}."
+        )
+
+
+def run_training(
+    job: Job, engine: Engine, requested_workers: int | None, precision: str
+) -> TrainResult:
+    started = time.perf_counter()
+    is_new = job.find_model() is None
+    if is_new:
+        _train(job, engine, plan_training(engine.nodes(), requested_workers), precision)
+    card = require_model(job.store, job.name)
+    return TrainResult.of(card, is_new, time.perf_counter() - started)
+
+
+def _train(job: Job, engine: Engine, workers: Workers, precision: str) -> None:
+    def work(device: "torch.device", rank: int, num_workers: int) -> HopelessJob | None:
+        import torch
+
+        from pipeline.training.worker import train_model
+        from pipeline.workers.devices import on_threads
+
+        # A worker may have died after the first one had stored the model.
+        if job.find_model():
+            return None
+        try:
+            # The process may be the user's own, with its own seed.
+            with on_threads(workers.threads), torch.random.fork_rng([]), torch.enable_grad():
+                train_model(job, device, rank, num_workers, meter=meter, precision=precision)
+        except HopelessJob as error:
+            # If it were raised, Ray would start the job again.
+            return error
+        return None
+
+    def show_progress() -> None:
+        reached = job.read_progress()
+        if reached:
+            set_progress(reached.step, f"loss {reached.loss:.3f}")
+
+    steps = job.recipe.schedule(len(job.videos), workers.count).steps
+    engine.require_visible(job.store.storage)
+    with (
+        engine.running(),
+        recorded_meter(engine, job.store, "train") as meter,
+        progress("train", steps, "steps") as set_progress,
+        every(1.0, show_progress),
+    ):
+        say(f"Training {job.name} for {steps:,} steps with {workers.describe()}.")
+        error = engine.train(work, workers)
+        if error:
+            raise error

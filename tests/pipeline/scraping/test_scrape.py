@@ -1,0 +1,126 @@
+"""Whole scrapes, on the local engine."""
+
+import shutil
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+
+import actionmine
+from actionmine import ActionmineError
+from pipeline.demo.server import serving
+from pipeline.encoders.description import describe_encoder
+from pipeline.scraping.encoding import VideoEncoder
+from pipeline.scraping.fetching import Fetched
+from pipeline.scraping.tally import Tally
+from pipeline.store.features import list_shards, shard_key
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+from tests.samples import copies_of_a_clip, make_clip
+from tests.sites import Reply, video_site
+from tests.tiny_encoders import save_tiny_clip
+
+scrape = partial(actionmine.scrape, engine="local")
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return save_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+def test_every_video_gets_a_row_and_a_second_run_does_what_is_missing(tmp_path, write, encoder):
+    clips = [make_clip(tmp_path / f"{seconds}.mp4", seconds) for seconds in (1, 2, 3)]
+    write("broken.mp4", "not a video")
+    location = tmp_path / "store"
+    with serving(tmp_path) as url:
+        rows = f"id,url\nweb,{url}/2.mp4\nlate,{url}/late.mp4\nbroken,{url}/broken.mp4\n"
+        sources = [clips[0], write("list.csv", rows)]
+        first = scrape(sources, store=location, encoder=encoder, precision="float32")
+        assert (first.encoded, first.frames, first.failed) == (2, 90, {"gone": 1, "corrupt": 1})
+        estimate = scrape(clips[1:], store=location, dry_run=True).estimate
+        assert estimate.measured_videos == 4
+        assert 0 < estimate.hours * 3600 <= first.seconds / 2
+        again = scrape(sources, store=location)
+        assert (again.encoded, again.already_stored, again.failed_before) == (0, 2, 2)
+        clips[2].rename(tmp_path / "late.mp4")
+        retried = scrape(sources, store=location, retry=["gone"])
+        assert (retried.encoded, retried.failed) == (1, {})
+    assert actionmine.status(store=location).videos == {"ok": 3, "corrupt": 1}
+
+    store = Store.open(location)
+    (stored,) = Ledger.read(store).stream_features(store, ["web"])
+    direct = VideoEncoder(store.space, "float32").encode(Fetched("web", str(clips[1])))
+    np.testing.assert_allclose(stored.features, direct.features, atol=2e-3)
+    with pytest.raises(ActionmineError, match="holds another feature space: encoder"):
+        scrape(sources, store=location, encoder=save_tiny_clip(tmp_path / "other", 1))
+
+
+def test_a_scrape_without_a_success_fails(tmp_path, write, encoder):
+    options = {"store": tmp_path / "store", "encoder": encoder}
+    for message in ("1 corrupt. broken failed", r"all failed before \(1 corrupt\)"):
+        with pytest.raises(ActionmineError, match=f"No video succeeded: {message}"):
+            scrape(write("broken.mp4", "not a video"), **options)
+
+
+def test_lasting_throttling_stops_that_site_and_marks_no_remaining_id(site, tmp_path):
+    site.rule = lambda _: Reply(429)
+    with video_site(tmp_path) as other:
+        urls = copies_of_a_clip(site, 50) + copies_of_a_clip(other, 2)
+        options = {"store": tmp_path / "store", "download_only": True, "downloads": 2}
+        with pytest.raises(
+            ActionmineError, match=r"keeps throttling: .*429.*\n.*--cookies"
+        ) as stop:
+            scrape(urls, patience=3, **options)
+    counts = actionmine.status(store=tmp_path / "store").videos
+    assert counts == {"ok": 0, "downloaded": 2, "throttled": counts["throttled"]}
+    assert counts["throttled"] <= 3
+    assert f"{50 - counts['throttled']} videos remain" in str(stop.value)
+    site.rule = lambda _: None
+    assert scrape(urls, **options).downloaded == 50
+
+
+def test_a_worker_without_the_weights_stops_the_run(tmp_path):
+    clips = [make_clip(tmp_path / f"{number}.mp4", 1) for number in range(9)]
+    name = save_tiny_clip(tmp_path / "clip")
+    Store.open_for(tmp_path / "store", describe_encoder(name, 1))
+    shutil.rmtree(tmp_path / "clip")
+    with pytest.raises(ActionmineError, match=r"(?s)weights are missing.*6 videos remain"):
+        scrape(clips, store=tmp_path / "store", workers=1)
+    assert actionmine.status(store=tmp_path / "store").videos == {"ok": 0, "setup": 3}
+
+
+def test_kept_videos_need_no_second_download(bucket, site, tmp_path, encoder):
+    urls = copies_of_a_clip(site, 3)
+    first, second = f"{bucket}/first", f"{bucket}/second"
+    assert scrape(urls, store=first, download_only=True).downloaded == 3
+    site.requests.clear()
+    assert scrape(urls, store=first, download_only=True).already_stored == 3
+    assert scrape(urls, store=first, encoder=encoder, workers=1).encoded == 3
+    other = save_tiny_clip(tmp_path / "other", seed=1)
+    assert scrape(first, store=second, encoder=other, workers=1).encoded == 3
+    assert site.requests == []
+    store = Store.open(second)
+    assert Ledger.read(store).stored.keys() == Ledger.read(Store.open(first)).stored.keys()
+
+    actionmine.remove(urls[0], store=second)
+    assert scrape(urls, store=second).removed == 1
+    assert scrape(urls, store=second, retry="removed").already_stored == 3
+    (shard,) = list_shards(store)
+    store.storage.put(shard_key(shard), b"damaged")
+    assert scrape(urls, store=second, workers=1).encoded == 3
+    assert store.storage.names("damaged") == [f"{shard}.parquet"]
+
+
+def test_an_interrupted_scrape_keeps_what_is_done_and_stops_its_work(
+    tmp_path, encoder, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    short, long = make_clip(tmp_path / "short.mp4", 1), make_clip(tmp_path / "long.mp4", 600)
+    monkeypatch.setattr(Tally, "add", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        scrape([short, long], store=tmp_path / "store", encoder=encoder)
+    assert [child for child in psutil.Process().children() if child.name() == "ffmpeg"] == []
+    assert actionmine.status(store=tmp_path / "store").videos == {"ok": 1}
