@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pipeline.commands.baseline_gemini import GeminiResult
+from pipeline.baselines.gemini.run import GeminiResult
 from pipeline.commands.baseline_prompts import PromptsResult
 from pipeline.commands.compact import CompactResult
 from pipeline.commands.demo import DemoResult

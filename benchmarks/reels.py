@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import describe_machine, run_measured
-from pipeline.demo.server import serving
+from pipeline.demo.clips import serving
 
 
 def main(folder: Path, as_urls: bool, engine: str) -> None:

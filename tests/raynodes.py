@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 from tests.s3server import free_port
 
 BIN = Path(sys.executable).parent

@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", choices=["auto", "float32"], default=["auto"])
     options = parser.parse_args()
     if not (options.folder / "reels").is_dir():
-        parser.error(f"{options.folder} has no reels/. docs/performance.md describes the data.")
+        parser.error(f"{options.folder} has no reels/. docs/benchmarks.md describes the data.")
     rows = []
     for part in options.parts:
         measure = importlib.import_module(f"benchmarks.speed.{part}").measure

@@ -9,8 +9,7 @@ import torch
 from benchmarks.speed.timing import Row
 from localizer.classes.naming import unit_length
 from pipeline.encoders.extractor import Extractor, feature_space
-from pipeline.encoders.loading import load_backbone
-from pipeline.encoders.names import DEFAULT_ENCODER
+from pipeline.encoders.loading import DEFAULT_ENCODER, load_backbone
 from pipeline.workers.devices import best_device, encoder_dtype
 
 # The largest: a snippet is then the mean of the fewest frames, whose errors cancel the least.

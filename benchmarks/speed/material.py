@@ -8,7 +8,7 @@ import open_clip
 import torch
 from safetensors.torch import save_file
 
-from pipeline.video.limits import DEFAULT_LIMITS
+from pipeline.video.failures import DEFAULT_LIMITS
 from pipeline.video.probe import probe
 
 

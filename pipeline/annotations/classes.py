@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from pipeline.files.text import CONTROL, SPREADSHEET_ERROR, find_table, read_text, require_width
 from pipeline.messages.errors import ActionmineError
 
+_COMMENT = re.compile(rf"(?!{SPREADSHEET_ERROR.pattern})#(?![,;\t|])")
 _SPELLINGS = {
     "name": [
         *("name", "classname", "labelname", "label", "labels", "class", "classes"),
@@ -51,7 +52,7 @@ def class_name_at(where: str, text: str) -> str:
 
 def read_class_list(path: Path) -> list[str]:
     """A name a line, with or without its number, or the column of names in a table."""
-    lines = [_without_comment(line) for line in read_text(path).split("\n")]
+    lines = ["" if _COMMENT.match(line) else line for line in read_text(path).split("\n")]
     names = _names_in_table(lines, path)
     if names is None:
         stripped = {number: line.strip(' \t,;"\xa0') for number, line in enumerate(lines, 1)}
@@ -59,10 +60,6 @@ def read_class_list(path: Path) -> list[str]:
     if not any(names.values()):
         raise ActionmineError(f"{path} names no classes.")
     return [class_name_at(f"{path}, line {line}", name) for line, name in names.items() if name]
-
-
-def _without_comment(line: str) -> str:
-    return "" if re.match(r"#(?![,;\t|])", line) and not SPREADSHEET_ERROR.match(line) else line
 
 
 def _names_in_table(lines: list[str], path: Path) -> dict[int, str] | None:

@@ -40,6 +40,7 @@ def read_id_set(path: Path, subset: str | None = None) -> IdIndex:
         return IdIndex(read_annotations(path).subset(subset, "--pool-subset"))
     if path.is_dir():
         return IdIndex(read_annotations(path).videos)
-    if is_text_list(path) and (table := find_annotation_table(path)):
+    table = find_annotation_table(path) if is_text_list(path) else None
+    if table:
         return IdIndex({video_in(row, table, path) for row in table.rows})
     return IdIndex(read_ids(path))

@@ -164,7 +164,8 @@ def _check_thousands(source: str, lines_of_times: dict[str, int]) -> None:
 
 
 def _add_thumos_files(annotations: Annotations, paths: list[Path]) -> None:
-    files = {path: found for path in paths if (found := _THUMOS_FILE.fullmatch(path.name))}
+    names = {path: _THUMOS_FILE.fullmatch(path.name) for path in paths}
+    files = {path: name for path, name in names.items() if name}
     if not files:
         raise ActionmineError(
             f"The folder {annotations.source} has no files like THUMOS14's `HighJump_val.txt`."

@@ -3,16 +3,26 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from localizer.metrics.precision import ClassScore, rank_detections
 from pipeline.annotations.classes import class_key
-from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, AnnotatedVideo, segments_of
-from pipeline.annotations.results import Detection, Results, as_proposals
+from pipeline.annotations.dataset import (
+    AGNOSTIC_LABEL,
+    Action,
+    AnnotatedVideo,
+    Annotations,
+    segments_of,
+)
+from pipeline.annotations.matching import match_ids, require_match
+from pipeline.annotations.results import Detection, Results, as_proposals, read_results
 from pipeline.annotations.splits import Side, Split
-from pipeline.messages.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
 from pipeline.schema.records import Record
 
 THUMOS_TIOU = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -162,3 +172,37 @@ def _mean_scores(runs: Sequence[Scores]) -> Scores | None:
         average=round(fmean(run.average for run in runs), 4),
         recall=_mean([run.recall for run in runs]),
     )
+
+
+def read_results_for(videos: Videos, name: str, path: Path) -> tuple[Videos, Results, int]:
+    """The videos to score, the results under their ids, and how many other videos have some."""
+    file = read_results(path)
+    results, excluded = file.results, match_ids(videos, file.excluded_videos).found
+    if excluded:
+        left_out = f"{counted(len(excluded), 'video')} that {path} excludes"
+        say(f"Not scored: {left_out} ({some_of(excluded)}).")
+        videos = {video: entry for video, entry in videos.items() if video not in excluded}
+    if not videos:
+        raise ActionmineError(f"No video of {name} is left to score.")
+    match = require_match(videos, results, name, str(path))
+    outside = len(results.keys() - match.found.values())
+    ignored = f" Ignored the results of {counted(outside, 'other video')}." if outside else ""
+    say(match.describe(name, str(path)) + ignored)
+    return videos, {video: results[other] for video, other in match.found.items()}, outside
+
+
+def has_only_proposals(found: Results, annotations: Annotations, path: Path) -> bool:
+    """Whether the results name no classes. Names that the annotations lack are reported."""
+    labels = {d.get("label", AGNOSTIC_LABEL) for video in found.values() for d in video}
+    if labels == {AGNOSTIC_LABEL}:
+        return True
+    known = set(map(class_key, annotations.classes))
+    unknown = sorted(label for label in labels if class_key(label) not in known)
+    if unknown and len(unknown) == len(labels):
+        raise ActionmineError(
+            f"No label of {path} ({some_of(unknown, 3)}) is a class of {annotations.source} "
+            f"({some_of(annotations.classes, 3)}). --agnostic ignores the labels."
+        )
+    if unknown:
+        say(f"Ignored labels that are not annotated: {some_of(unknown)}.")
+    return False

@@ -1,11 +1,15 @@
-"""Splits of the classes into base and novel ones."""
+"""Splits of the classes into base and novel ones, and the Kinetics-400 classes that decide them."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, Self
 
+import snowballstemmer
 from pydantic import TypeAdapter, ValidationError, model_validator
 
-from pipeline.annotations.classes import ClassName, class_key
+from pipeline.annotations.classes import ClassName, class_key, read_class_list, words_of
 from pipeline.annotations.dataset import Annotations
 from pipeline.files.text import read_json
 from pipeline.messages.errors import ActionmineError, first_problem, some_of
@@ -21,7 +25,8 @@ class Split(Record):
 
     @model_validator(mode="after")
     def _check_disjoint(self) -> Self:
-        if both := [name for name in self.base if class_key(name) in self.keys("novel")]:
+        both = [name for name in self.base if class_key(name) in self.keys("novel")]
+        if both:
             raise ValueError(f"{some_of(both)} cannot be both base and novel")
         return self
 
@@ -33,7 +38,8 @@ class Split(Record):
 
     def require_covers(self, annotations: Annotations) -> None:
         known = self.keys(None)
-        if stray := [name for name in annotations.classes if class_key(name) not in known]:
+        stray = [name for name in annotations.classes if class_key(name) not in known]
+        if stray:
             raise ActionmineError(
                 f"The split lacks these classes of {annotations.source}: {some_of(stray)}."
             )
@@ -76,3 +82,33 @@ def read_split(path: Path | None, index: int | None) -> Split | None:
             f"Choose one of the splits in {path} with --split-index, from 0 to {len(splits) - 1}."
         )
     return splits[0] if splits else None
+
+
+@cache
+def kinetics_classes() -> list[str]:
+    return read_class_list(Path(__file__).with_name("kinetics400.txt"))
+
+
+def covering_classes(name: str) -> list[str]:
+    """The Kinetics classes whose names hold all of this name's words, in any inflection."""
+    words = _stems(words_of(name).split())
+    return [other for other, stems in _kinetics_stems().items() if words <= stems]
+
+
+def other_actions(names: Sequence[str]) -> list[str]:
+    """Kinetics' classes, without those that mean one of these names."""
+    same = {other for name in names for other in covering_classes(name)}
+    return [other for other in kinetics_classes() if other not in same]
+
+
+@cache
+def _kinetics_stems() -> dict[str, set[str]]:
+    # Joined pairs too: THUMOS14's `Shotput` is Kinetics' `shot put`.
+    return {
+        name: _stems([*name.split(), *map("".join, pairwise(name.split()))])
+        for name in kinetics_classes()
+    }
+
+
+def _stems(words: list[str]) -> set[str]:
+    return set(snowballstemmer.stemmer("english").stemWords([word.lower() for word in words]))

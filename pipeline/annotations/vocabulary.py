@@ -45,15 +45,12 @@ def resolve_class_names(arguments: Sequence[str]) -> list[str]:
     for argument in arguments:
         if has_video_suffix(argument) or is_web_url(argument):
             raise ActionmineError(f"{argument!r} is a video, not a class. Put it before --classes.")
-        is_file = argument.lower().endswith(_LIST_SUFFIXES) or _is_other_file(argument)
+        is_path = "/" in argument and Path(argument).is_file()
+        is_file = is_path or argument.lower().endswith(_LIST_SUFFIXES)
         names += read_class_names(user_path(argument)) if is_file else [argument.strip()]
     if not all(map(class_key, names)):
         raise ActionmineError("A class's name is empty.")
     return _distinct(names)
-
-
-def _is_other_file(argument: str) -> bool:
-    return "/" in argument and Path(argument).is_file()
 
 
 def read_class_names(path: Path) -> list[str]:
@@ -90,7 +87,8 @@ def read_class_vectors(
     arrays = read_arrays(path)
     names = list(names or arrays)
     by_key = {class_key(name): vector for name, vector in arrays.items()}
-    if missing := [name for name in names if class_key(name) not in by_key]:
+    missing = [name for name in names if class_key(name) not in by_key]
+    if missing:
         raise ActionmineError(f"{path} has no vector for {some_of(missing)}.")
     if not names:
         raise ActionmineError(f"{path} holds no vectors.")

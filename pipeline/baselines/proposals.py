@@ -22,14 +22,16 @@ class ProposalFile:
         self._absent: list[str] = []
         self._num_taken = self._num_unusable = 0
         for video, found in self.by_video.items():
-            if len(wrong := found.scores[(found.scores < 0) | (found.scores > 1)]):
+            wrong = found.scores[(found.scores < 0) | (found.scores > 1)]
+            if len(wrong):
                 raise ActionmineError(
                     f"{path}: a proposal of {video!r} has the score {wrong[0]:g}, but an "
                     "actionness lies between 0 and 1. Convert logits or percentages first."
                 )
 
     def candidates(self, video: VideoFeatures) -> Proposals:
-        if (listed := self._index.find(video.id)) is None:
+        listed = self._index.find(video.id)
+        if listed is None:
             self._absent.append(video.id)
             return as_proposals([])
         found = self.by_video[listed]

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from pipeline.checks.findings import Finding
-from pipeline.checks.machine import MachineChecks, check_store
+from pipeline.checks.machine import Finding, MachineChecks, check_store
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import say
@@ -39,7 +38,7 @@ def examine(engine: Engine, checks: MachineChecks) -> list[Finding]:
     places: dict[Finding, list[str]] = defaultdict(list)
     for node, findings in by_node.items():
         for finding in findings:
-            places[finding] += [node] * (len(by_node) > 1)
+            places[finding] += [node] if len(by_node) > 1 else []
     found = (
         f"{sum(node.cpus for node in nodes):g} CPUs and "
         f"{counted(sum(node.gpus for node in nodes), 'GPU')} on {counted(len(nodes), 'node')}: "

@@ -8,13 +8,15 @@ import tempfile
 import uuid
 from dataclasses import dataclass
 from datetime import date
+from typing import Literal
 
-from pipeline.checks.findings import Finding, Level
 from pipeline.encoders.description import describe_encoder
 from pipeline.messages.errors import ActionmineError
+from pipeline.schema.records import Record
 from pipeline.store.storage import Storage
 from pipeline.video.probe import require_ffmpeg
 
+Level = Literal["ok", "warning", "problem"]
 _OLDEST_YT_DLP_DAYS = 90
 _SMALLEST_SCRATCH_GB = 8
 _UPGRADE = "Run `pip install -U 'yt-dlp[default,deno]'`."
@@ -26,6 +28,20 @@ for index in range(count):
     assert torch.ones(2, device=index).sum() == 2
 print(json.dumps([torch.cuda.get_device_name(index) for index in range(count)]))
 """
+
+
+class Finding(Record):
+    check: str
+    level: Level
+    """A problem would stop a scrape. A warning would slow it, or fail some videos."""
+    found: str
+    fix: str = ""
+    nodes: tuple[str, ...] = ()
+    """Where it was found. Empty for the machine that runs the command."""
+
+    def describe(self) -> str:
+        where = f" On {', '.join(self.nodes)}." if self.nodes else ""
+        return f"{self.found}{where} {self.fix}".strip()
 
 
 @dataclass(frozen=True)
@@ -54,7 +70,8 @@ def check_ffmpeg() -> Finding:
     except (ActionmineError, OSError, subprocess.CalledProcessError) as error:
         return Finding(check="ffmpeg", level="problem", found=str(error))
     wanted = {"H.264": {"h264"}, "VP9": {"vp9", "libvpx-vp9"}, "AV1": {"libdav1d", "libaom-av1"}}
-    if lacking := [codec for codec, names in wanted.items() if names.isdisjoint(decoders)]:
+    lacking = [codec for codec, names in wanted.items() if names.isdisjoint(decoders)]
+    if lacking:
         found = f"FFmpeg {version} cannot decode {' or '.join(lacking)}, which YouTube serves."
         return Finding(check="ffmpeg", level="warning", found=found, fix="Install a full build.")
     return Finding(check="ffmpeg", level="ok", found=f"FFmpeg {version}.")

@@ -51,7 +51,8 @@ def _check(table: Mapping[str, Any], words: tuple[str, ...], path: Path) -> None
         elif _flag(key) not in flags:
             hint = did_you_mean(_flag(key), flags)
             raise ActionmineError(f"{path}: there is no setting {key!r}{where}.{hint}")
-        elif (first := spellings.setdefault(_flag(key), key)) != key:
+        elif spellings.setdefault(_flag(key), key) != key:
+            first = spellings[_flag(key)]
             raise ActionmineError(f"{path}: {first!r} and {key!r} are the same setting{where}.")
         else:
             _check_value(value, flags[_flag(key)], f"{path}: {key!r}{where}")

@@ -11,32 +11,26 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import (
-    App,
-    CycloptsError,
-    Group,
-    MissingArgumentError,
-    Parameter,
-    UnusedCliTokensError,
-)
+import cyclopts
 from cyclopts.config import Dict
 from pydantic import ValidationError
 
 from pipeline.cli.commands import COMMANDS, GROUPS, import_path, operation_of, summary_of
-from pipeline.messages.errors import ActionmineError, first_problem
-from pipeline.messages.redaction import redact
+from pipeline.messages.errors import ActionmineError, first_problem, redact
 
 CONFIG_VARIABLE = "ACTIONMINE_CONFIG"
-_EVERYWHERE = Group("Options of every command", sort_key=100)
-Flag = Annotated[bool, Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
+_EVERYWHERE = cyclopts.Group("Options of every command", sort_key=100)
+Flag = Annotated[bool, cyclopts.Parameter(group=_EVERYWHERE, negative=(), show_default=False)]
 
 
-def build_app() -> App:
-    app = App(
+def build_app() -> cyclopts.App:
+    app = cyclopts.App(
         name="actionmine",
         help="Mine action segments from web video and self-train an action localizer on them.",
         version=lambda: version("actionmine"),
-        default_parameter=Parameter(consume_multiple=True, negative_iterable=(), json_list=False),
+        default_parameter=cyclopts.Parameter(
+            consume_multiple=True, negative_iterable=(), json_list=False
+        ),
         help_format="plaintext",
         result_action="return_value",
         exit_on_error=False,
@@ -46,17 +40,17 @@ def build_app() -> App:
         parent = app
         if len(words) > 1:
             if words[0] not in app:
-                app.command(App(name=words[0], help=GROUPS[words[0]], sort_key=order))
+                app.command(cyclopts.App(name=words[0], help=GROUPS[words[0]], sort_key=order))
             parent = app[words[0]]
         parent.command(import_path(words), name=words[-1], help=summary_of(words), sort_key=order)
 
     @app.meta.default
     def run(
-        *tokens: Annotated[str, Parameter(show=False, allow_leading_hyphen=True)],
+        *tokens: Annotated[str, cyclopts.Parameter(show=False, allow_leading_hyphen=True)],
         json: Flag = False,
         verbose: Flag = False,
         config: Annotated[
-            Path | None, Parameter(group=_EVERYWHERE, env_var=CONFIG_VARIABLE)
+            Path | None, cyclopts.Parameter(group=_EVERYWHERE, env_var=CONFIG_VARIABLE)
         ] = None,
     ) -> int:
         """Mine action segments from web video and self-train an action localizer on them.
@@ -99,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return build_app().meta(_with_ids_protected(arguments)) or 0
     except ActionmineError as error:
         return _fail(str(error), 1, arguments)
-    except CycloptsError as error:
+    except cyclopts.CycloptsError as error:
         helper = " ".join(["actionmine", *(error.command_chain or []), "--help"])
         return _fail(redact(f"{_usage_message(error)} See `{helper}`."), 2, arguments)
     except KeyboardInterrupt:
@@ -117,13 +111,13 @@ def _with_ids_protected(arguments: Sequence[str]) -> list[str]:
     return [re.sub(r"^-[\w-]{10}$", r"https://youtu.be/\g<0>", word) for word in arguments]
 
 
-def _usage_message(error: CycloptsError) -> str:
+def _usage_message(error: cyclopts.CycloptsError) -> str:
     if isinstance(error.__cause__, ValidationError) and error.argument:
         return f"Wrong setting. {error.argument.name}: {first_problem(error.__cause__)}."
-    if isinstance(error, UnusedCliTokensError):
+    if isinstance(error, cyclopts.UnusedCliTokensError):
         return f"No flag takes {' '.join(error.unused_tokens or [])!r}."
     # With unused words, the parser's own message looks for a misspelt flag among them.
-    if type(error) is MissingArgumentError and error.argument and not error.unused_tokens:
+    if type(error) is cyclopts.MissingArgumentError and error.argument and not error.unused_tokens:
         return f"Give a value for {error.argument.name}."
     return str(error)
 

@@ -1,19 +1,15 @@
 """`baseline prompts`: learn prompts from the labeled videos' true segments."""
 
-from typing import NamedTuple
-
 from pipeline.annotations.classes import class_key
-from pipeline.annotations.dataset import Action
 from pipeline.annotations.reading import read_annotations
-from pipeline.baselines.prompts.stored import PromptCard, PromptSettings, add_prompts, find_prompts
+from pipeline.baselines.prompts.stored import PromptJob, PromptSettings, find_prompts
 from pipeline.commands.calling import command
 from pipeline.encoders.loading import text_side_of
 from pipeline.messages.errors import ActionmineError
-from pipeline.messages.progress import progress, say
+from pipeline.messages.progress import say
 from pipeline.schema.records import Result, fingerprint
 from pipeline.schema.settings import Count, Location, Rate, Seed
-from pipeline.store.ledger import Ledger, read_ledger
-from pipeline.store.models import digest_of
+from pipeline.store.ledger import read_ledger
 from pipeline.store.store import Store
 from pipeline.training.selection import LabeledSettings, select_labeled
 
@@ -34,18 +30,6 @@ class PromptsResult(Result):
             f"training segments of {len(self.classes):,} classes correctly. "
             f"`detect --prompts {self.prompts}` uses it."
         )
-
-
-class _Job(NamedTuple):
-    name: str
-    subset: str
-    settings: PromptSettings
-    classes: list[str]
-    actions: dict[str, list[Action]]
-
-    @property
-    def fingerprint(self) -> str:
-        return fingerprint(self.settings, self.actions)
 
 
 @command
@@ -81,34 +65,22 @@ def baseline_prompts(
     settings = PromptSettings(
         steps=steps, learning_rate=learning_rate, batch_size=batch_size, seed=seed
     )
-    job = _Job(name, labels.subset, settings, classes, labeled.actions)
-    card = stored or _train(opened, ledger, job)
-    if card.fingerprint != job.fingerprint:
+    wanted = PromptJob(
+        name=name,
+        fingerprint=fingerprint(settings, labeled.actions),
+        settings=settings,
+        subset=labels.subset,
+        classes=classes,
+    )
+    card = stored
+    if card is None:
+        text = text_side_of(opened.space).load_encoder()
+        from pipeline.baselines.prompts.training import train_prompts
+
+        card = train_prompts(opened, ledger, text, wanted, labeled.actions)
+    if card.fingerprint != wanted.fingerprint:
         raise ActionmineError(
             f"The store already has different prompts named {name!r}. Choose another name."
         )
     figures = card.model_dump(include={"classes", "segments", "accuracy"})
     return PromptsResult(prompts=name, trained=stored is None, **figures)
-
-
-def _train(store: Store, ledger: Ledger, job: _Job) -> PromptCard:
-    text = text_side_of(store.space).load_encoder()
-    from pipeline.baselines.prompts.training import accuracy, collect_examples, learn_prompts
-    from pipeline.store.weights import serialize_weights
-
-    videos = ledger.stream_features(store, job.actions)
-    examples = collect_examples(videos, job.actions, job.classes, store.space.grid)
-    with progress("prompts", job.settings.steps, "steps") as set_progress:
-        model = learn_prompts(text, examples, job.classes, job.settings, set_progress)
-    weights = serialize_weights(model.state_dict())
-    card = PromptCard(
-        name=job.name,
-        weights_digest=digest_of(weights),
-        fingerprint=job.fingerprint,
-        settings=job.settings,
-        subset=job.subset,
-        classes=job.classes,
-        segments=len(examples.classes),
-        accuracy=accuracy(model, examples, job.classes),
-    )
-    return add_prompts(store, card, weights)

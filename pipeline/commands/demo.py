@@ -33,8 +33,7 @@ def demo(*, store: Location = "demo-store", engine: EngineName = "ray") -> DemoR
             The report goes into the folder, or else into the working directory.
         engine: Where the work runs.
     """
-    from pipeline.demo.clips import write_clips
-    from pipeline.demo.server import serving
+    from pipeline.demo.clips import serving, write_clips
     from pipeline.video.probe import require_ffmpeg
 
     require_ffmpeg()

@@ -7,8 +7,7 @@ from pipeline.annotations.results import Results, write_results
 from pipeline.annotations.vocabulary import ClassSettings
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.commands.calling import command
-from pipeline.detection.classifiers import Naming, choose_classifier
-from pipeline.detection.finding import DetectionSettings, Finder
+from pipeline.detection.finding import DetectionSettings, Finder, Naming, choose_classifier
 from pipeline.detection.inputs import Inputs
 from pipeline.engines.choice import choose_engine
 from pipeline.files.paths import check_writable

@@ -1,10 +1,9 @@
 """`doctor`: check the set-up, as a long scrape does by itself."""
 
 from pipeline.checks.cluster import examine
-from pipeline.checks.findings import Finding
-from pipeline.checks.machine import MachineChecks
+from pipeline.checks.machine import Finding, MachineChecks
 from pipeline.commands.calling import command
-from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
+from pipeline.encoders.loading import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.engines.choice import ray_engine
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted

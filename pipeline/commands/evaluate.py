@@ -1,36 +1,21 @@
 """`evaluate`: score results files against annotations, under the paper's protocols."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from pipeline.annotations.classes import class_key
-from pipeline.annotations.dataset import AGNOSTIC_LABEL, Annotations
-from pipeline.annotations.matching import match_ids, require_match
+from pipeline.annotations import scoring
 from pipeline.annotations.reading import read_annotations
-from pipeline.annotations.results import Results, read_results
-from pipeline.annotations.scoring import (
-    THUMOS_TIOU,
-    Scores,
-    ScoresBySide,
-    Videos,
-    mean_of,
-    parse_thresholds,
-    restricted,
-    score_results,
-)
 from pipeline.annotations.splits import Side, Split, read_splits
 from pipeline.commands.calling import command
-from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted, format_table
-from pipeline.messages.progress import say
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Files, Index, as_list
 
 
-class Run(ScoresBySide):
+class Run(scoring.ScoresBySide):
     """One results file under one split."""
 
     results: str
@@ -43,7 +28,7 @@ class Run(ScoresBySide):
     """Those of the subset that the results file takes out of the evaluation."""
 
 
-class EvaluateResult(ScoresBySide, Result):
+class EvaluateResult(scoring.ScoresBySide, Result):
     """The mean over the runs."""
 
     runs: list[Run]
@@ -55,7 +40,11 @@ class EvaluateResult(ScoresBySide, Result):
             return [name, *(f"{value:.2f}" for value in [*values, sum(values) / len(values)])]
 
         measure = "AP" if self.runs[0].agnostic else "mAP"
-        sides: dict[str, Scores | None] = {"": self, ", base": self.base, ", novel": self.novel}
+        sides: dict[str, scoring.Scores | None] = {
+            "": self,
+            ", base": self.base,
+            ", novel": self.novel,
+        }
         rows = [row(measure + side, part.map.values()) for side, part in sides.items() if part]
         rows.append(row("recall", self.recall.values()))
         title = "Class-agnostic, in percent" if self.runs[0].agnostic else "In percent"
@@ -64,7 +53,8 @@ class EvaluateResult(ScoresBySide, Result):
             rows += [
                 row(f"{n}: {run.results}", run.map.values()) for n, run in enumerate(self.runs)
             ]
-        if excluded := max(run.excluded_videos for run in self.runs):
+        excluded = max(run.excluded_videos for run in self.runs)
+        if excluded:
             title += f", without {counted(excluded, 'excluded video')}"
         if self.show_classes:
             rows += [row(name, ap.values()) for name, ap in self.per_class.items()]
@@ -106,17 +96,17 @@ def evaluate(
             f"{split} has {len(splits)} splits, but there are {len(results)} results files. "
             "Give one a split, in order, or choose a split with --split-index."
         )
-    thresholds = parse_thresholds(tiou or THUMOS_TIOU)
+    thresholds = scoring.parse_thresholds(tiou or scoring.THUMOS_TIOU)
     videos = annotated.subset(subset)
     runs = []
     for number, path in enumerate(results):
-        scored, found, outside = _read_for(videos, annotated.title(subset), path)
-        ignores_labels = agnostic or _has_only_proposals(found, annotated, path)
+        scored, found, outside = scoring.read_results_for(videos, annotated.title(subset), path)
+        ignores_labels = agnostic or scoring.has_only_proposals(found, annotated, path)
         for classes in splits if len(results) == 1 else [splits[number % len(splits)]]:
             if classes:
                 classes.require_covers(annotated)
-            scope = restricted(scored, classes.keys(only)) if classes and only else scored
-            scores = score_results(found, scope, thresholds, ignores_labels, classes)
+            scope = scoring.restricted(scored, classes.keys(only)) if classes and only else scored
+            scores = scoring.score_results(found, scope, thresholds, ignores_labels, classes)
             runs.append(
                 Run(
                     **dict(scores),
@@ -128,38 +118,4 @@ def evaluate(
                     excluded_videos=len(videos) - len(scored),
                 )
             )
-    return EvaluateResult(**dict(mean_of(runs)), runs=runs, show_classes=per_class)
-
-
-def _read_for(videos: Videos, name: str, path: Path) -> tuple[Videos, Results, int]:
-    """The videos to score, the results under their ids, and how many other videos have some."""
-    file = read_results(path)
-    results, excluded = file.results, match_ids(videos, file.excluded_videos).found
-    if excluded:
-        left_out = f"{counted(len(excluded), 'video')} that {path} excludes"
-        say(f"Not scored: {left_out} ({some_of(excluded)}).")
-        videos = {video: entry for video, entry in videos.items() if video not in excluded}
-    if not videos:
-        raise ActionmineError(f"No video of {name} is left to score.")
-    match = require_match(videos, results, name, str(path))
-    outside = len(results.keys() - match.found.values())
-    ignored = f" Ignored the results of {counted(outside, 'other video')}." if outside else ""
-    say(match.describe(name, str(path)) + ignored)
-    return videos, {video: results[other] for video, other in match.found.items()}, outside
-
-
-def _has_only_proposals(found: Results, annotations: Annotations, path: Path) -> bool:
-    """Whether the results name no classes. Names that the annotations lack are reported."""
-    labels = {d.get("label", AGNOSTIC_LABEL) for video in found.values() for d in video}
-    if labels == {AGNOSTIC_LABEL}:
-        return True
-    known = set(map(class_key, annotations.classes))
-    unknown = sorted(label for label in labels if class_key(label) not in known)
-    if unknown and len(unknown) == len(labels):
-        raise ActionmineError(
-            f"No label of {path} ({some_of(unknown, 3)}) is a class of {annotations.source} "
-            f"({some_of(annotations.classes, 3)}). --agnostic ignores the labels."
-        )
-    if unknown:
-        say(f"Ignored labels that are not annotated: {some_of(unknown)}.")
-    return False
+    return EvaluateResult(**dict(scoring.mean_of(runs)), runs=runs, show_classes=per_class)

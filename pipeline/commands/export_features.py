@@ -8,7 +8,7 @@ from pipeline.messages.progress import progress
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Location
 from pipeline.store.ledger import read_ledger
-from pipeline.store.names import file_name_for
+from pipeline.store.storage import file_name_for
 from pipeline.store.store import Store
 
 

@@ -1,10 +1,13 @@
-"""`export labels`: pseudo-labels for other tools to train on."""
+"""`export labels`: pseudo-labels as annotations that ActionFormer's and OpenTAD's loaders read."""
+
+from typing import Any
 
 from pydantic_core import to_json
 
+from localizer.segments import Proposals
+from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.annotations.idsets import read_id_set
 from pipeline.commands.calling import command
-from pipeline.exchange.labels import database_entry
 from pipeline.files.paths import write_file
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
@@ -78,8 +81,8 @@ def export_labels(
 
 
 def _default_label_set(store: Store) -> LabelSet:
-    names = list_label_sets(store)
-    if len(names) > 1 and (current := current_model(store)):
+    names, current = list_label_sets(store), current_model(store)
+    if len(names) > 1 and current:
         run = require_model(store, current).training
         behind = run.pseudo_labels.label_set if run and run.pseudo_labels else current
         names = [behind] if behind in names else names
@@ -90,3 +93,19 @@ def _default_label_set(store: Store) -> LabelSet:
             else "The store has no pseudo-labels. `actionmine label` makes them."
         )
     return require_label_set(store, names[0])
+
+
+def database_entry(
+    labels: Proposals, duration_seconds: float, fps: float, subset: str
+) -> dict[str, Any]:
+    segments, scores = (array.astype(float).round(4) for array in (labels.segments, labels.scores))
+    return {
+        "subset": subset,
+        "duration": duration_seconds,
+        "fps": fps,
+        "frame": round(duration_seconds * fps),
+        "annotations": [
+            {"segment": segment, "label": AGNOSTIC_LABEL, "label_id": 0, "score": score}
+            for segment, score in zip(segments.tolist(), scores.tolist(), strict=True)
+        ],
+    }

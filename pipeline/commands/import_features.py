@@ -2,7 +2,7 @@
 
 from pipeline.commands.calling import command
 from pipeline.encoders.description import describe_encoder
-from pipeline.encoders.names import canonical_encoder_name
+from pipeline.encoders.loading import canonical_encoder_name
 from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted
@@ -59,7 +59,8 @@ def import_features(
     if not given.keys() <= fields.keys():
         raise ActionmineError("A new store needs --fps, --window and --stride.")
     if encoder:
-        fields |= _encoder_fields(canonical_encoder_name(encoder))
+        its_space = describe_encoder(canonical_encoder_name(encoder), frame_step=1)
+        fields |= its_space.model_dump(exclude={*given, "frame_step"})
     expected = fields.get("dimension", existing.space.dimension if existing else None)
 
     # Everything is checked before anything is written, so a bad file leaves the store as it was.
@@ -90,8 +91,3 @@ def import_features(
     return ImportFeaturesResult(
         imported=len(new), already_stored=len(files) - len(new), space=opened.space
     )
-
-
-def _encoder_fields(name: str) -> dict[str, object]:
-    space = describe_encoder(name, frame_step=1)
-    return space.model_dump(include={"encoder", "weights_digest", "preprocessing", "dimension"})

@@ -10,9 +10,8 @@ from pydantic import Field
 
 from pipeline.commands.calling import command
 from pipeline.messages.errors import ActionmineError
-from pipeline.messages.progress import say
-from pipeline.messages.repeating import every
-from pipeline.monitoring.recording import EVERY_SECONDS
+from pipeline.messages.progress import every, say
+from pipeline.monitoring.meter import EVERY_SECONDS
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Index, Location, Rate
 from pipeline.store.storage import open_storage

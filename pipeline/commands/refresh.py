@@ -5,7 +5,7 @@ from pipeline.loop.refreshing import Refresh
 from pipeline.loop.result import RefreshResult
 from pipeline.loop.settings import LoopSettings
 from pipeline.schema.settings import CountOrPercentage, Location, Locations
-from pipeline.scraping.settings import ScrapeSettings
+from pipeline.scraping.planning import ScrapeSettings
 from pipeline.workers.engine import Computing
 
 

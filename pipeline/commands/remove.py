@@ -9,8 +9,7 @@ from pipeline.messages.formatting import counted
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Location, Locations
 from pipeline.sources.ids import has_video_suffix, web_video
-from pipeline.store.ledger import read_ledger
-from pipeline.store.removals import change_removed
+from pipeline.store.ledger import change_removed, read_ledger
 from pipeline.store.store import Store
 
 
@@ -19,9 +18,10 @@ class RemoveResult(Result):
     already_removed: int
 
     def summary(self) -> str:
-        before = f" {self.already_removed:,} had been removed before." * bool(self.already_removed)
+        before = f" {self.already_removed:,} had been removed before."
         return (
-            f"Removed {counted(self.removed, 'video')} from the pool.{before} "
+            f"Removed {counted(self.removed, 'video')} from the pool."
+            f"{before if self.already_removed else ''} "
             "`actionmine compact` deletes what the store holds of removed videos."
         )
 
@@ -40,7 +40,8 @@ def remove(ids: Locations, *, store: Location) -> RemoveResult:
     videos, unknown = set(), []
     for name in map(str, ids):
         path, on_the_web = user_path(name), web_video(name)
-        if found := known.find(name) or (on_the_web and known.find(on_the_web.id)):
+        found = known.find(name) or (on_the_web and known.find(on_the_web.id))
+        if found:
             videos.add(found)
         elif "://" not in name and not has_video_suffix(name) and path.exists():
             listed = read_id_set(path)

@@ -5,10 +5,9 @@ from pipeline.engines.choice import choose_engine
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Count, Location, Locations
 from pipeline.scraping.estimate import estimate_for_store
-from pipeline.scraping.planning import plan_scrape
+from pipeline.scraping.planning import ScrapeSettings, plan_scrape
 from pipeline.scraping.result import ScrapeResult
 from pipeline.scraping.running import run_scrape
-from pipeline.scraping.settings import ScrapeSettings
 from pipeline.workers.engine import Computing
 
 

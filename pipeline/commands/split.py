@@ -27,7 +27,8 @@ class SplitResult(Result):
         rows = [["base", name, self.kinetics[name]] for name in self.base]
         rows += [["novel", name, ""] for name in self.novel]
         counts = f"{len(self.base)} base and {len(self.novel)} novel classes."
-        if paper := _IN_THE_PAPER.get(len(rows)):
+        paper = _IN_THE_PAPER.get(len(rows))
+        if paper:
             counts += " For {}, the paper has {} and {}.".format(*paper)
         return format_table(["side", "class", "in Kinetics-400"], rows, 3) + f"\n{counts}"
 
@@ -43,7 +44,7 @@ def split(
         annotations: Annotations to take the names from, if no such file is given.
         output: Write the split as JSON, for --split.
     """
-    from pipeline.annotations.kinetics import covering_classes
+    from pipeline.annotations.splits import covering_classes
 
     source = classes or annotations
     if source is None:

@@ -1,6 +1,11 @@
-"""Generated clips: shapes drift all the time, and now and then one of them acts."""
+"""The demo's clips, on loopback: shapes drift all the time, and now and then one of them acts."""
 
 import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +38,12 @@ def write_clips(folder: Path, counts: dict[str | None, int]) -> tuple[list[Path]
 def _write_clip(path: Path, rng: np.random.Generator) -> list[dict[str, Any]]:
     actions: list[dict[str, Any]] = []
     start = rng.uniform(0.5, 3)
-    while (end := start + rng.uniform(0.5, 2.5)) < _SECONDS:
+    end = start + rng.uniform(0.5, 2.5)
+    while end < _SECONDS:
         segment = [round(start, 1), round(end, 1)]
         actions.append({"label": str(rng.choice(_ACTIONS)), "segment": segment})
         start = end + rng.uniform(0.4, 3)
+        end = start + rng.uniform(0.5, 2.5)
     colours = [tuple(colour) for colour in rng.integers(0, 256, (4, 3)).tolist()]
     phases = rng.uniform(0, 2 * np.pi, (3, 2))
     frames = []
@@ -69,3 +76,25 @@ def _draw(
         for angle in np.arange(8) * np.pi / 4 + 3 * seconds:
             canvas.line((x, y, x + 36 * np.cos(angle), y + 36 * np.sin(angle)), colours[1], 2)
     return image
+
+
+class _QuietHandler(SimpleHTTPRequestHandler):
+    def handle(self) -> None:
+        # yt-dlp first looks at a file's beginning and hangs up.
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[str]:
+    """Gives the folder's URL."""
+    handler = partial(_QuietHandler, directory=str(folder))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

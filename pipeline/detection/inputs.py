@@ -16,9 +16,8 @@ from pipeline.messages.progress import say
 from pipeline.monitoring.meter import Meter
 from pipeline.schema.settings import Location
 from pipeline.scraping.fetching import Fetcher
-from pipeline.scraping.passes import account_for
 from pipeline.scraping.running import some_local_files
-from pipeline.scraping.stages import Scraper
+from pipeline.scraping.stages import Scraper, account_for
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import VideoFeatures, features_in

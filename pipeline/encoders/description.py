@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
+from pipeline.encoders.loading import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Count, Settings
 from pipeline.store.space import UNDECIDED, FeatureSpace

@@ -1,5 +1,6 @@
-"""From a video file to its snippet features, decoding while the encoder works."""
+"""From a video file to its snippet features and thumbnails, decoding while the encoder works."""
 
+import io
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future
@@ -9,22 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.batching import Batcher
-from pipeline.encoders.embedding import Embedder
-from pipeline.encoders.pooling import pool_snippets
-from pipeline.encoders.windows import sliding_windows
+from pipeline.encoders.embedding import Batcher, Embedder
+from pipeline.encoders.snippets import pool_snippets, sliding_windows
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
+from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import CentreCrop
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
-from pipeline.video.thumbnails import Filmstrip
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
 
 _FRAMES_PER_REQUEST = 8
+_MOST = 16
+_SIDE = 96
 
 
 class Extraction(NamedTuple):
@@ -139,3 +139,19 @@ class Extractor:
             if len(waiting) > self._requests_ahead:
                 done.append(waiting.popleft().result())
         return np.concatenate(done + [future.result() for future in waiting])
+
+
+class Filmstrip:
+    def __init__(self) -> None:
+        self.thumbnails: list[Thumbnail] = []
+        self._spacing_seconds = 1.0
+
+    def offer(self, seconds: float, frame: np.ndarray) -> None:
+        if seconds < len(self.thumbnails) * self._spacing_seconds:
+            return
+        jpeg = io.BytesIO()
+        Image.fromarray(frame).resize((_SIDE, _SIDE)).save(jpeg, "JPEG", quality=60)
+        self.thumbnails.append(Thumbnail(seconds, jpeg.getvalue()))
+        if len(self.thumbnails) > _MOST:
+            self.thumbnails = self.thumbnails[::2]
+            self._spacing_seconds *= 2

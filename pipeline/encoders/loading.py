@@ -1,16 +1,34 @@
-"""Loading a named encoder with its pretrained weights."""
+"""From an encoder's name to its pretrained model. A name is checked without importing torch."""
 
 import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.encoders.names import canonical_encoder_name
+from pipeline.files.paths import user_path
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.space import FeatureSpace
 
 if TYPE_CHECKING:
-    from pipeline.encoders.backbone import Backbone
-    from pipeline.encoders.text import TextSide
+    from pipeline.encoders.backbone import Backbone, TextSide
+
+
+DEFAULT_ENCODER = "openclip:ViT-B-16-quickgelu/openai"
+_FILE_FAMILIES = ("vifi", "viclip")
+_FAMILIES = ("openclip", "timm", *_FILE_FAMILIES)
+
+
+def canonical_encoder_name(name: str) -> str:
+    """The name with any path in it made absolute, so that it holds on a worker and next month."""
+    family, _, model = name.partition(":")
+    if family not in _FAMILIES or not model:
+        raise ActionmineError(
+            f"Unknown encoder {name!r}. Use openclip:MODEL/TAG, vifi:FILE, viclip:FILE or "
+            f"timm:MODEL, such as {DEFAULT_ENCODER} or timm:resnet18.a1_in1k."
+        )
+    path = user_path(model)
+    if family in _FILE_FAMILIES or path.exists() or model.startswith(("/", ".", "~")):
+        return f"{family}:{path.resolve()}"
+    return name
 
 
 def load_backbone(name: str) -> "Backbone":

@@ -7,9 +7,8 @@ from typing import Any
 import open_clip
 import torch
 
-from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.hub import folder_advice, load_cached_first
-from pipeline.encoders.text import TextEncoder, TextSide
+from pipeline.encoders.backbone import Backbone, TextEncoder, TextSide
+from pipeline.encoders.weights import folder_advice, load_cached_first
 from pipeline.messages.errors import ActionmineError, did_you_mean, some_of
 
 # It logs the failures that it also raises.
@@ -60,7 +59,8 @@ def _arguments(model: str) -> dict[str, Any]:
     architecture, _, tag = model.partition("/")
     known = open_clip.list_models()
     # OpenAI writes ViT-B/16, which would pass for a repository.
-    if (respelled := "-".join(model.split("/")[:2])) in known:
+    respelled = "-".join(model.split("/")[:2])
+    if respelled in known:
         raise ActionmineError(f"OpenCLIP has no model {model!r}. Write openclip:{respelled}/TAG.")
     if architecture not in known:
         hint = did_you_mean(architecture, known)

@@ -4,7 +4,7 @@ import timm
 import torch
 
 from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.hub import folder_advice, load_cached_first
+from pipeline.encoders.weights import folder_advice, load_cached_first
 from pipeline.messages.errors import ActionmineError, did_you_mean
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from open_clip import SimpleTokenizer
 from open_clip.transformer import QuickGELU, TextTransformer
 
-from pipeline.encoders.text import TextEncoder
+from pipeline.encoders.backbone import TextEncoder
 from pipeline.encoders.weights import Weights
 
 TOKEN_EMBEDDING = "token_embedding.weight"

@@ -10,8 +10,7 @@ from open_clip.transformer import VisionTransformer
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
-from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.text import TextEncoder, TextSide
+from pipeline.encoders.backbone import Backbone, TextEncoder, TextSide
 from pipeline.encoders.towers import text_encoder, text_tower, vision_arguments
 from pipeline.encoders.weights import Weights
 

@@ -10,9 +10,7 @@ from open_clip.transformer import VisionTransformer
 from safetensors import SafetensorError, safe_open
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.hub import load_cached_first
-from pipeline.encoders.text import TextEncoder, TextSide
+from pipeline.encoders.backbone import Backbone, TextEncoder, TextSide
 from pipeline.encoders.towers import (
     TOKEN_EMBEDDING,
     VOCABULARY_SIZE,
@@ -20,7 +18,7 @@ from pipeline.encoders.towers import (
     text_tower,
     vision_arguments,
 )
-from pipeline.encoders.weights import Weights
+from pipeline.encoders.weights import Weights, load_cached_first
 from pipeline.messages.errors import ActionmineError
 
 _TOKEN_EMBEDDING_FILE = "token_embedding.safetensors"

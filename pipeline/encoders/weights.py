@@ -1,17 +1,45 @@
-"""The tensors of a user's checkpoint, and errors that say how they differ from a model's."""
+"""Pretrained weights, from the Hugging Face hub or from a user's checkpoint."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
 import torch
+from huggingface_hub import constants
 from torch import nn
 
 from pipeline.files.checkpoints import read_checkpoint
 from pipeline.messages.errors import ActionmineError, some_of
 
+Loaded = TypeVar("Loaded")
+
 Model = TypeVar("Model", bound=nn.Module)
+
+
+def load_cached_first(load: Callable[[], Loaded], what: str, advice: str) -> Loaded:
+    # Cached weights first: no request leaves the machine, and they cannot change under a store.
+    was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        with suppress(Exception):
+            return load()
+    finally:
+        constants.HF_HUB_OFFLINE = was_offline
+    try:
+        return load()
+    # The libraries raise a dozen unrelated types for weights that they cannot get or read.
+    except Exception as error:
+        cause = textwrap.shorten(str(error), 250, placeholder=" ...")
+        raise ActionmineError(f"Cannot load {what}: {cause}\n{advice}") from error
+
+
+def folder_advice(family: str) -> str:
+    return (
+        "Download the model's repository from huggingface.co (`hf download REPO --local-dir "
+        f"FOLDER`) and pass --encoder {family}:FOLDER, or point HF_HOME at a cache that holds it."
+    )
 
 
 @dataclass(frozen=True)
@@ -58,9 +86,11 @@ class Weights:
     def fill(self, model: Model) -> Model:
         """Copies the tensors into the model, which must have exactly their names and shapes."""
         wanted = model.state_dict()
-        if missing := [self.prefix + name for name in wanted if name not in self.tensors]:
+        missing = [self.prefix + name for name in wanted if name not in self.tensors]
+        if missing:
             raise self._mismatch(f"it lacks {some_of(missing, 2)}")
-        if unknown := [self.prefix + name for name in self.tensors if name not in wanted]:
+        unknown = [self.prefix + name for name in self.tensors if name not in wanted]
+        if unknown:
             raise self._mismatch(f"the model has no place for {some_of(unknown, 2)}")
         for name, tensor in wanted.items():
             if self.tensors[name].shape != tensor.shape:

@@ -49,7 +49,10 @@ def read_checkpoint(path: Path) -> Any:
             # The format before PyTorch 1.6, which the restricted unpickler does not take.
             if file.read(1) == pickle.PROTO:
                 raise pickle.UnpicklingError
-        with _allowing, torch.serialization.safe_globals(_stand_ins(path)):
+        with _allowing:
+            foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+        stand_ins = [(_stand_in(name), name) for name in foreign]
+        with _allowing, torch.serialization.safe_globals(list(stand_ins)):
             # Mapped, the optimizer's state, which is most of the file, is never read.
             return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except PermissionError as error:
@@ -64,11 +67,6 @@ def read_checkpoint(path: Path) -> Any:
         raise ActionmineError(
             f"{path} is not a PyTorch checkpoint written by torch.save, or it is cut short."
         ) from error
-
-
-def _stand_ins(path: Path) -> list[Any]:
-    foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    return [(_stand_in(name), name) for name in foreign]
 
 
 def _stand_in(name: str) -> type:

@@ -1,11 +1,18 @@
-"""The paths that users name: where they lead, and whether a result may go there."""
+"""Places on this machine: the paths that users name, and temporary folders."""
 
+import fcntl
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pipeline.messages.errors import ActionmineError
+
+# Short, since Ray's sockets go into one of these folders.
+_PREFIX = "am-"
+_LOCK = ".actionmine-scratch"
 
 
 def user_path(name: str | Path) -> Path:
@@ -33,3 +40,25 @@ def check_writable(path: Path) -> None:
 def write_file(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
+
+
+@contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    """Making one also deletes those whose owners have died."""
+    _sweep(Path(parent or tempfile.gettempdir()))
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    try:
+        with (folder / ".unlocked").open("wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Named only now, so that no sweep finds it free.
+            (folder / ".unlocked").rename(folder / _LOCK)
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _sweep(parent: Path) -> None:
+    for folder in parent.glob(f"{_PREFIX}*"):
+        with suppress(OSError), (folder / _LOCK).open("r+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(folder, ignore_errors=True)

@@ -104,11 +104,12 @@ def find_columns(names: Iterable[str], spellings: Mapping[str, Collection[str]])
     """`spellings` gives each column's names, best first, in lower case and without punctuation."""
     # `#NAME?` is not the column `name`.
     plain = [re.sub(r"\(.*?\)|^#\w+\?$|[\W_]", "", name.lower()) for name in names]
-    return {
-        column: plain.index(found)
-        for column, known in spellings.items()
-        if (found := next((name for name in known if name in plain), None))
-    }
+    columns = {}
+    for column, known in spellings.items():
+        present = [name for name in known if name in plain]
+        if present:
+            columns[column] = plain.index(present[0])
+    return columns
 
 
 def find_table(
@@ -127,7 +128,8 @@ def find_table(
             if is_header(set(columns)) and not is_title:
                 # A note above the header, such as `Source,my crawl`, names fewer columns, and the
                 # wrong separator leaves the right one in the cells.
-                fit = delimiter != " ", len(columns), len(row.cells), -_separators_in(row)
+                separators_left = len(re.findall(r"[,;\t|]", "".join(row.cells)))
+                fit = delimiter != " ", len(columns), len(row.cells), -separators_left
                 candidates.append((fit, delimiter, row, columns))
     if not candidates:
         return None
@@ -135,10 +137,6 @@ def find_table(
     rows = split_rows(text, delimiter, path)
     below = (row for row in rows if row.line > header.line and row.cells != header.cells)
     return Table(columns, below, len(header.cells), header.line)
-
-
-def _separators_in(row: Row) -> int:
-    return sum(cell.count(delimiter) for cell in row.cells for delimiter in DELIMITERS.strip())
 
 
 def require_width(row: Row, width: int, path: Path | str) -> None:

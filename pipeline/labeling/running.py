@@ -12,8 +12,7 @@ from pipeline.labeling.planning import Labeling
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import progress, say
-from pipeline.monitoring.meter import Meter, working
-from pipeline.monitoring.recording import recorded_meter
+from pipeline.monitoring.meter import Meter, recorded_meter, working
 from pipeline.schema.records import Result
 from pipeline.store.features import read_features
 from pipeline.store.labels import LabelSet, label_folder, put_label_set, write_labels

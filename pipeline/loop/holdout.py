@@ -51,6 +51,20 @@ class Gain(Record):
     interval: tuple[float, float] | None
     """The middle 95% of a paired bootstrap over videos. None if only one video is held out."""
 
+    @classmethod
+    def between(
+        cls,
+        new: HoldoutScore,
+        old: HoldoutScore,
+        new_samples: BootstrapSamples | None,
+        old_samples: BootstrapSamples | None,
+    ) -> "Gain":
+        interval = None
+        if new_samples and old_samples and new.videos > 1:
+            differences = np.subtract(new_samples.averages, old_samples.averages)
+            interval = np.percentile(differences, [2.5, 97.5]).round(4).tolist()
+        return cls(points=round(new.average - old.average, 4), interval=interval)
+
     @property
     def is_clear(self) -> bool:
         return self.interval is not None and self.interval[0] > 0
@@ -91,12 +105,7 @@ class Holdout:
 
     def gain(self, model: str, baseline: str) -> Gain:
         (new, new_samples), (old, old_samples) = map(self._measure, (model, baseline))
-        differences = np.subtract(new_samples.averages, old_samples.averages)
-        low, high = np.percentile(differences, [2.5, 97.5]).round(4)
-        return Gain(
-            points=round(new.average - old.average, 4),
-            interval=(low, high) if len(self._videos) > 1 else None,
-        )
+        return Gain.between(new, old, new_samples, old_samples)
 
     def _measure(self, model: str) -> tuple[HoldoutScore, BootstrapSamples]:
         card = models.require_model(self._store, model)

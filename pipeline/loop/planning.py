@@ -1,17 +1,19 @@
 """What self-training has left to do, and why. Planning writes nothing."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 from pipeline.annotations.matching import IdIndex
 from pipeline.labeling.planning import Labeling
 from pipeline.loop.holdout import Holdout
-from pipeline.loop.retraining import Retraining, plan_retraining
 from pipeline.loop.settings import LoopSettings, Truth
+from pipeline.messages.formatting import counted
 from pipeline.schema.records import Record, fingerprint
 from pipeline.store.history import Trained, last_trained
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import find_model, require_model
+from pipeline.store.models import find_model, list_models, require_model
 from pipeline.store.store import Store
 from pipeline.training.job import Job
 from pipeline.training.planning import FROM_SCRATCH, TrainingSettings, plan_job
@@ -32,6 +34,14 @@ class Step(Record):
     """Of training, with `--workers` workers or else one."""
     model: str | None = None
     """That it trains or labels with, if that is known yet."""
+
+
+class Retraining(NamedTuple):
+    record: Trained
+    """To store afterwards. Its rounds are the earlier models that stay in place of new ones."""
+    reason: str
+    postponed: str | None = None
+    """Why new videos are not trained on yet."""
 
 
 @dataclass
@@ -159,10 +169,8 @@ class Planner:
         return self._pool(teacher, pool_size)
 
     def _plan_labeling(self, teacher: str) -> Labeling:
-        card, shards = (
-            require_model(self.store, teacher),
-            list(self.ledger.by_shard(self.unlabeled)),
-        )
+        card = require_model(self.store, teacher)
+        shards = list(self.ledger.by_shard(self.unlabeled))
         return Labeling(self.store, self.ledger, card, teacher, shards, self.settings.labeling)
 
     def _select_pool(self, teacher: str, size: int | None) -> Pool:
@@ -190,3 +198,24 @@ class Planner:
         if before != (job.architecture, job.recipe, job.seed):
             return f"the settings are not those of {card.name}"
         return f"the labeled videos or their segments are not those of {card.name}"
+
+
+def plan_retraining(store: Store, now: Trained, min_new: int | str) -> Retraining:
+    """`min_new` is a number of videos, or a percentage of the earlier pool."""
+    before = last_trained(store)
+    if before is None or not before.rounds or not set(before.rounds) <= set(list_models(store)):
+        return Retraining(now, "no earlier refresh has left a stage 2")
+    if before.plan != now.plan:
+        return Retraining(now, "stage 1, the threshold or the annotated videos have changed")
+    removed = now.removed_videos - before.removed_videos
+    added = now.pool_videos - before.pool_videos + removed
+    changed = abs(added) + abs(removed)
+    if isinstance(min_new, str):
+        min_new = math.ceil(float(min_new.removesuffix("%")) * before.pool_videos / 100)
+    reason = (
+        f"{counted(changed, 'video')} came or went since it was trained, "
+        f"and --min-new asks for {min_new:,}"
+    )
+    if changed >= min_new:
+        return Retraining(now, reason)
+    return Retraining(before, reason, f"Stage 2 waits: {reason}." if changed else None)

@@ -1,8 +1,10 @@
-"""A refresh: the scrape, self-training and the gate, as a plan or carried out."""
+"""A refresh: the scrape, self-training and the gate, as a plan or carried out and recorded."""
 
 import math
 import time
 from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
 
 from pipeline.encoders.description import feature_space_for
 from pipeline.engines.choice import choose_engine
@@ -10,15 +12,15 @@ from pipeline.loop.gate import judge, pass_gate
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.planning import COMING, UP_TO_DATE, Plan, Planner, Step
 from pipeline.loop.result import RefreshResult
-from pipeline.loop.run_log import RunLog
 from pipeline.loop.running import run_steps, trained_in
 from pipeline.loop.settings import LoopSettings, Truth, read_truth
+from pipeline.messages.errors import ActionmineError, redact
 from pipeline.messages.progress import say
+from pipeline.schema.records import now
 from pipeline.schema.settings import Location
-from pipeline.scraping.planning import ScrapePlan, plan_scrape
+from pipeline.scraping.planning import ScrapePlan, ScrapeSettings, plan_scrape
 from pipeline.scraping.running import run_scrape
-from pipeline.scraping.settings import ScrapeSettings
-from pipeline.store.history import put_trained
+from pipeline.store.history import RefreshRun, put_run, put_trained
 from pipeline.store.leases import Lease, LeaseHeld, holding
 from pipeline.store.ledger import Ledger, StoredVideo, read_ledger
 from pipeline.store.models import current_model, read_pointer
@@ -152,3 +154,32 @@ def _train_and_judge(
         gate=verdict,
         current=verdict.current,
     )
+
+
+class RunLog:
+    """Writes nothing until the store exists."""
+
+    def __init__(self, location: Location) -> None:
+        self._location, self._run = location, RefreshRun()
+
+    def __enter__(self) -> Self:
+        self.note()
+        return self
+
+    def note(self, **fields: object) -> None:
+        self._run = self._run.model_copy(update=fields)
+        store = Store.find(self._location)
+        if store:
+            put_run(store, self._run)
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        ending: dict[str, object] = {"finished_at": now()}
+        if isinstance(error, Exception):
+            ending |= {"outcome": "failed", "message": redact(str(error) or repr(error))}
+        elif error:
+            ending |= {"outcome": "interrupted"}
+        try:
+            self.note(**ending)
+        except (ActionmineError, OSError) as fault:
+            # The run's own result or error matters more.
+            say(f"The record of this run could not be written: {fault}")

@@ -1,12 +1,15 @@
-"""The one error that users see, and helpers for its messages."""
+"""The one error that users see, and helpers for messages, which must hold no secrets."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
 from pydantic import ValidationError
 
-from pipeline.messages.redaction import redact
+_URL = re.compile(r"\b(?:https?|socks\w*)://[^\s'\"]+", re.IGNORECASE)
+# These say which video is meant. Any other parameter may be a secret.
+_HARMLESS_PARAMETERS = ("v=", "id=")
 
 
 class ActionmineError(Exception):
@@ -39,3 +42,17 @@ def first_problem(error: ValidationError) -> str:
     if isinstance(problem["input"], str | int | float) and problem["type"] != "value_error":
         message += f", not {problem['input']!r:.60}"
     return f"{place}: {message}" if place else message
+
+
+def redact_url(url: str) -> str:
+    if not _URL.match(url):
+        return url
+    address, _, fragment = re.sub(r"(?<=://)[^/?#]*@", "", url, count=1).partition("#")
+    address, _, query = address.partition("?")
+    query = "&".join(part for part in query.split("&") if part.startswith(_HARMLESS_PARAMETERS))
+    anchor = f"#{fragment}" if fragment and "=" not in fragment else ""
+    return f"{address}?{query}{anchor}" if query else f"{address}{anchor}"
+
+
+def redact(text: str) -> str:
+    return _URL.sub(lambda url: redact_url(url[0]), text)

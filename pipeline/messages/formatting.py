@@ -1,6 +1,11 @@
 """Numbers, times and tables as messages show them."""
 
+import io
 from collections.abc import Iterable, Mapping, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 
 def counted(number: int, noun: str) -> str:
@@ -22,12 +27,11 @@ def format_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
 ) -> str:
     """Plain columns: the first ones aligned to the left, the figures to the right."""
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligners = [str.ljust if index < text_columns else str.rjust for index in range(len(header))]
-    return "\n".join(
-        "  ".join(
-            align(cell, width) for align, cell, width in zip(aligners, line, widths, strict=True)
-        ).rstrip()
-        for line in lines
-    )
+    table = Table(box=None, pad_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(Text(name), justify="left" if index < text_columns else "right")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console(file=io.StringIO(), width=10_000, record=True, force_jupyter=False)
+    console.print(table)
+    return "\n".join(line.rstrip() for line in console.export_text().splitlines())

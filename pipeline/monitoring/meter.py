@@ -1,13 +1,28 @@
-"""Counting each stage's work and time. One meter serves the whole cluster."""
+"""Counting each stage's work and time into the store. One meter serves the whole cluster."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.store.activity import Activity, Stage, StageTotals
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import every
+from pipeline.schema.records import now
+from pipeline.store.activity import (
+    Activity,
+    Command,
+    Stage,
+    StageTotals,
+    put_activity,
+    read_activity,
+)
+from pipeline.store.store import Store
+from pipeline.workers.engine import Engine
+
+EVERY_SECONDS = 3.0
+_LAST_WRITE_SECONDS = 10
 
 
 @dataclass
@@ -88,3 +103,24 @@ def working(meter: Meter, stage: Stage) -> Iterator[Work]:
         yield work
     finally:
         meter.end(stage, work)
+
+
+@contextmanager
+def recorded_meter(engine: Engine, store: Store, command: Command) -> Iterator[Meter]:
+    """The one meter of a run. No worker waits for it, or fails with it."""
+    before = Activity()
+    # A damaged record only costs the counters, and must not stop the work.
+    with suppress(ActionmineError):
+        before = read_activity(store, command)
+    ending: dict[str, object] = {"running": False, "paused_sites": {}}
+
+    def save(**changes: object) -> None:
+        changes = {"succeeded_at": before.succeeded_at} | changes
+        put_activity(store, command, meter.read().model_copy(update=changes))
+
+    with (
+        engine.shared(Meter(before)) as meter,
+        every(EVERY_SECONDS, save, last=lambda: save(**ending), wait_seconds=_LAST_WRITE_SECONDS),
+    ):
+        yield meter
+        ending |= {"succeeded_at": now(), "queues": {}}

@@ -72,7 +72,8 @@ class StoreWatch:
     def _latest_runs(self) -> list[RefreshRun]:
         runs = []
         for name in history.list_runs(self.store)[::-1][:_MOST_RUNS]:
-            if run := self._finished_runs.get(name) or history.find_run(self.store, name):
+            run = self._finished_runs.get(name) or history.find_run(self.store, name)
+            if run:
                 runs.append(run)
                 if run.trained:
                     break

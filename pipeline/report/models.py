@@ -1,10 +1,7 @@
 """The store's models side by side, and which model and label set the page is about."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
-
-import numpy as np
 
 from pipeline.loop.holdout import Gain
 from pipeline.report.reading import Reading
@@ -88,7 +85,8 @@ def compare_models(reading: Reading, catalog: Catalog, featured: list[str]) -> C
     names = dict.fromkeys(filter(None, [catalog.current, *featured, *catalog.names]))
     cards = list(filter(None, (find_card(reading, name) for name in list(names)[:_MOST_MODELS])))
     # Scores on different videos say nothing side by side.
-    key, holdout = next(_latest_scores(cards), ("", None))
+    scored = [card for card in cards if card.scores]
+    key, holdout = list(scored[0].scores.items())[-1] if scored else ("", None)
     curves = {card.name: _thinned(card.training.losses) for card in cards if card.training}
     curves = dict(list(curves.items())[:_MOST_CURVES])
     rows = [
@@ -96,11 +94,6 @@ def compare_models(reading: Reading, catalog: Catalog, featured: list[str]) -> C
         for card in sorted(cards, key=lambda card: card.created_at)
     ]
     return Comparison(rows, holdout)
-
-
-def _latest_scores(cards: list[ModelCard]) -> Iterator[tuple[str, HoldoutScore]]:
-    for card in cards:
-        yield from reversed(card.scores.items())
 
 
 def _thinned(losses: list[tuple[int, float]]) -> list[tuple[int, float]]:
@@ -113,9 +106,7 @@ def _gain(reading: Reading, card: ModelCard, key: str) -> Gain | None:
     parent = find_card(reading, card.training.parent)
     if not (parent and key in parent.scores):
         return None
-    interval = None
+    new = old = None
     with reading.noting_damage():
         new, old = (models.find_samples(reading.store, each, key) for each in (card, parent))
-        if new and old and card.scores[key].videos > 1:
-            interval = np.percentile(np.subtract(new.averages, old.averages), [2.5, 97.5]).tolist()
-    return Gain(points=card.scores[key].average - parent.scores[key].average, interval=interval)
+    return Gain.between(card.scores[key], parent.scores[key], new, old)

@@ -8,11 +8,9 @@ from pipeline.messages.errors import some_of
 from pipeline.messages.progress import progress
 from pipeline.report import models
 from pipeline.report.reading import Reading, clipped
-from pipeline.report.sampling import Group, choose_videos
-from pipeline.report.scale import Stops
 from pipeline.report.scrapes import Failure, Throughput, read_scrapes
-from pipeline.report.survey import Survey, survey_labels
-from pipeline.report.videos import ShownVideo, add_detections, read_videos
+from pipeline.report.survey import Stops, Survey, survey_labels
+from pipeline.report.videos import Group, ShownVideo, add_detections, choose_videos, read_videos
 from pipeline.store.features import shard_key
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard

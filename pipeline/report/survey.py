@@ -1,4 +1,4 @@
-"""One pass over a label set, for its figures at every threshold."""
+"""One pass over a label set, for its figures at every stop of the threshold's slider."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,13 +10,45 @@ from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo, segments_of
 from pipeline.messages.progress import SetProgress
 from pipeline.report.reading import Reading
-from pipeline.report.scale import DURATION_BINS, Stops, duration_bins
 from pipeline.store.labels import LabelSet, read_labels
 from pipeline.store.store import read_each
 
+DURATION_EDGES = 10 ** (np.arange(-6, 25) / 6)
+"""From 0.1 to 10,000 seconds. The outer bins take what lies beyond."""
+DURATION_BINS = len(DURATION_EDGES) - 1
 MATCH_TIOU = 0.5
 # Without a threshold, a label shard can take megabytes.
 _SHARDS_AT_ONCE = 32
+
+
+class Stops:
+    """Every thousandth, and the threshold.
+
+    The page compares stops and not rounded scores, so its counts are those of `label`.
+    """
+
+    def __init__(self, threshold: float) -> None:
+        self.values: list[float] = sorted({*(step / 1000 for step in range(1001)), threshold})
+        self.start = self.values.index(threshold)
+        self._stored = np.array(self.values, np.float32)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def reached_by(self, scores: np.ndarray) -> np.ndarray:
+        """The highest stop at which each score still counts."""
+        return (np.searchsorted(self._stored, scores.astype(np.float32), "right") - 1).clip(0)
+
+    def count(self, scores: np.ndarray) -> np.ndarray:
+        return np.bincount(self.reached_by(scores), minlength=len(self))
+
+
+def duration_bins(seconds: np.ndarray) -> np.ndarray:
+    return np.searchsorted(DURATION_EDGES[1:-1], seconds, "right")
+
+
+def count_durations(seconds: np.ndarray) -> np.ndarray:
+    return np.bincount(duration_bins(seconds), minlength=DURATION_BINS)
 
 
 @dataclass
@@ -76,7 +108,8 @@ def survey_labels(
             survey.mean_scores[video] = float(kept.sum() / len(kept)) if len(kept) else None
             if video in unseen:
                 survey.agreement.add(found, unseen[video], stops)
-        if proposing := [found for found in videos.values() if len(found)]:
+        proposing = [found for found in videos.values() if len(found)]
+        if proposing:
             scores = np.concatenate([found.scores for found in proposing])
             seconds = np.diff(np.concatenate([found.segments for found in proposing]))[:, 0]
             np.add.at(survey.proposals, (stops.reached_by(scores), duration_bins(seconds)), 1)

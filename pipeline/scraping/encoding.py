@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pipeline.encoders.extractor import Extraction, Extractor
 from pipeline.encoders.loading import backbone_of
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 from pipeline.scraping.fetching import Fetched
 from pipeline.store.features import Attempt
 from pipeline.store.space import FeatureSpace
-from pipeline.video.failures import describe_failure
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, describe_failure
 from pipeline.video.probe import require_ffmpeg
 
 

@@ -11,7 +11,7 @@ from pipeline.schema.records import Record
 from pipeline.schema.settings import Location
 from pipeline.scraping.planning import ScrapePlan
 from pipeline.sources.ids import Video
-from pipeline.store.pace import Pace, read_pace
+from pipeline.store.activity import Pace, read_pace
 from pipeline.store.space import UNDECIDED, FeatureSpace
 
 _ASSUMED_SECONDS = 180

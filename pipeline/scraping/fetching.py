@@ -9,16 +9,22 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 from pipeline.messages.errors import ActionmineError
 from pipeline.scraping.pacing import Pacer, Trouble, wait_for_turn
-from pipeline.sources.ids import Video, has_video_suffix
+from pipeline.sources.ids import VIDEO_SUFFIXES, Video
 from pipeline.store.features import Attempt
-from pipeline.store.kept import video_key
-from pipeline.store.storage import Storage, open_storage
+from pipeline.store.ledger import KEPT_FOLDER
+from pipeline.store.storage import Storage, file_name_for, open_storage
 from pipeline.video.access import Access
-from pipeline.video.failures import Reason, SiteFailure, VideoFailure, describe_failure
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
+from pipeline.video.failures import (
+    DEFAULT_LIMITS,
+    Limits,
+    Reason,
+    SiteFailure,
+    VideoFailure,
+    describe_failure,
+)
 from pipeline.video.probe import probe
 
 _TRIES = 3
@@ -135,7 +141,8 @@ class Fetcher:
             return self._download(video)
         refusal: Exception = _GivenUp()
         for _ in range(_TRIES):
-            if not (turn := wait_for_turn(self.pacer, host)):
+            turn = wait_for_turn(self.pacer, host)
+            if not turn:
                 break
             try:
                 file = self._download(video)
@@ -165,7 +172,8 @@ class Fetcher:
 
     def _keep(self, video: Video, file: _File) -> str:
         assert self.storage
-        key = video_key(video.id, file.suffix if has_video_suffix(f"_{file.suffix}") else ".mp4")
+        suffix = file.suffix if file.suffix.lower() in VIDEO_SUFFIXES else ".mp4"
+        key = f"{KEPT_FOLDER}/{file_name_for(video.id)}{suffix}"
         try:
             self.storage.put(key, file.content)
         except ActionmineError as error:

@@ -77,7 +77,8 @@ class Pacer:
             return None
         if site.last_start is not None:
             gap = max(site.gap, self._least_gap, _PROBE_SECONDS if site.probing else 0)
-            if (due := max(site.paused_until, site.last_start + gap)) > now:
+            due = max(site.paused_until, site.last_start + gap)
+            if due > now:
                 return Turn(due - now, site.pauses)
             if not site.pauses_in_a_row:
                 site.usual_gap += (now - site.last_start - site.usual_gap) / 8
@@ -131,7 +132,9 @@ class Pacer:
 
 
 def wait_for_turn(pacer: Pacer, host: str) -> Turn | None:
-    while (turn := pacer.ask(host)) and turn.wait_seconds:
+    while True:
+        turn = pacer.ask(host)
+        if turn is None or not turn.wait_seconds:
+            return turn
         # Uneven, so that no download always comes second.
         time.sleep(min(turn.wait_seconds, _LONGEST_SLEEP_SECONDS) * random.uniform(1, 1.1))
-    return turn

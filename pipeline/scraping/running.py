@@ -14,31 +14,24 @@ from pipeline.checks.machine import MachineChecks
 from pipeline.encoders.description import feature_space_for
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted, tally
-from pipeline.messages.progress import SetProgress, progress, say
-from pipeline.messages.repeating import every
-from pipeline.monitoring.meter import Meter, working
-from pipeline.monitoring.recording import recorded_meter
+from pipeline.messages.progress import SetProgress, every, progress, say
+from pipeline.monitoring.meter import Meter, recorded_meter, working
 from pipeline.schema.settings import Location
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.pacing import Pacer
-from pipeline.scraping.passes import account_for
 from pipeline.scraping.planning import ScrapePlan
-from pipeline.scraping.result import ScrapeResult, result_of
-from pipeline.scraping.stages import Scraper
-from pipeline.scraping.tally import Tally, describe_given_up
+from pipeline.scraping.result import ScrapeResult, Tally, describe_given_up, result_of
+from pipeline.scraping.stages import Scraper, account_for
 from pipeline.sources.ids import YOUTUBE, Video
+from pipeline.store.activity import PaceLog
 from pipeline.store.leases import Lease, holding
-from pipeline.store.ledger import REMOVED, read_ledger
-from pipeline.store.pace import PaceLog
-from pipeline.store.removals import change_removed
+from pipeline.store.ledger import REMOVED, change_removed, read_ledger
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
 from pipeline.video.probe import require_ffmpeg
 from pipeline.workers.engine import Engine
-from pipeline.workers.resources import (
-    plan_inference,
-)
+from pipeline.workers.resources import plan_inference
 
 # What an encoder of 224 pixels needs, for downloads whose encoder is not chosen yet.
 _USUAL_MIN_SIDE = 256

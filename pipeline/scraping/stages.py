@@ -1,7 +1,8 @@
-"""The two stages of a scrape: downloaders feed encoders."""
+"""The two stages of a scrape, in which downloaders feed encoders, and the passes through them."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -24,6 +25,11 @@ from pipeline.workers.resources import (
 
 _DOWNLOADS_PER_WORKER = 16
 _SCHEMA = pa.schema(dict.fromkeys(Video._fields, pa.string()))
+# Ray remembers each task of a pass until the pass ends.
+_VIDEOS_PER_PASS = 10_000
+
+RunPass = Callable[[Sequence[Video], bool], Generator[pa.Table]]
+"""Gives rows for most of the videos, some maybe twice. With True, a worker has one at a time."""
 
 
 class Download(StageWorker):
@@ -112,3 +118,47 @@ class Scraper:
             self.meter.plan("encode", workers.count * decoders, 0)
         items = [pa.Table.from_pylist([video._asdict()], _SCHEMA) for video in videos]
         return engine.map(items, *stages)
+
+
+def account_for(
+    videos: Sequence[Video],
+    run_pass: RunPass,
+    hosts_given_up: Callable[[], Collection[str]],
+    dimension: int,
+) -> Generator[pa.Table]:
+    """One row for each video, except for those that a site which was given up was not asked for."""
+
+    def still_wanted(candidates: Collection[Video]) -> list[Video]:
+        hosts = hosts_given_up()
+        return [video for video in candidates if video.copy or video.host not in hosts]
+
+    def rows_of(part: Sequence[Video]) -> Generator[tuple[Video, pa.Table]]:
+        waiting = {video.id: video for video in part}
+        # A dying worker takes all its videos along. Alone, only the one at fault fails again.
+        for alone, order in ((False, 1), (True, 1), (True, -1)):
+            # Once in reverse, as the video after a deadly one can be sent to the dead worker.
+            due = still_wanted(waiting.values())[::order]
+            if due:
+                with closing(run_pass(due, alone)) as rows:
+                    for row in rows:
+                        video = waiting.pop(row["id"][0].as_py(), None)
+                        if video:
+                            yield video, row
+        for video in still_wanted(waiting.values()):
+            message = "Its worker died each time, also with no other video."
+            lost = Attempt(video.id, video.source, reason=Reason.CRASHED.value, message=message)
+            yield video, lost.to_table(dimension)
+
+    throttled: dict[Video, pa.Table] = {}
+    for first in range(0, len(videos), _VIDEOS_PER_PASS):
+        with closing(rows_of(videos[first : first + _VIDEOS_PER_PASS])) as rows:
+            for video, row in rows:
+                if row["reason"][0].as_py() == Reason.THROTTLED:
+                    throttled[video] = row
+                else:
+                    yield row
+    with closing(rows_of(list(throttled))) as rows:
+        for video, row in rows:
+            del throttled[video]
+            yield row
+    yield from throttled.values()

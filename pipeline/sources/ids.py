@@ -52,7 +52,8 @@ def has_video_suffix(name: str) -> bool:
 
 def web_video(text: str) -> Video | None:
     """The video that a YouTube id or a URL stands for, or None if the text is neither."""
-    if bare := _YOUTUBE_ID.fullmatch(text):
+    bare = _YOUTUBE_ID.fullmatch(text)
+    if bare:
         return _youtube(bare[1])
     if _YOUTUBE_HOST.fullmatch(text.partition("/")[0]):
         text = f"https://{text}"
@@ -64,7 +65,8 @@ def web_video(text: str) -> Video | None:
         return None
     if _YOUTUBE_HOST.fullmatch(url.hostname or ""):
         in_query = _YOUTUBE_ID.fullmatch(parse_qs(url.query).get("v", [""])[0])
-        if found := in_query or _YOUTUBE_PATH.fullmatch(url.path):
+        found = in_query or _YOUTUBE_PATH.fullmatch(url.path)
+        if found:
             return _youtube(found[1])
     name = re.sub(r"[^\w.-]+", "_", PurePosixPath(unquote(url.path)).stem)
     name = name.encode()[:80].decode(errors="ignore") or "video"

@@ -7,10 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from pipeline.files.text import CONTROL, SPREADSHEET_ERROR
 from pipeline.messages.errors import ActionmineError
-from pipeline.sources.entries import Entry
 from pipeline.sources.ids import Video, has_video_suffix, web_video
-from pipeline.sources.json_lists import json_entries
-from pipeline.sources.parquet_lists import parquet_entries
+from pipeline.sources.record_lists import Entry, json_entries, parquet_entries
 from pipeline.sources.text_lists import text_entries
 
 _PARSERS: dict[str, Callable[[Path], Iterator[Entry]]] = {
@@ -81,7 +79,8 @@ def _text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise _BadEntry(f"{value!r:.80} is neither text nor an integer.")
     text = str(value).strip()
-    if error := SPREADSHEET_ERROR.match(text):
+    error = SPREADSHEET_ERROR.match(text)
+    if error:
         raise _BadEntry(
             f"a spreadsheet saved {error[0]} here, as it does for an id that starts with '-'. "
             "Import the column as text."

@@ -9,7 +9,7 @@ from pipeline.files.paths import user_path
 from pipeline.messages.errors import ActionmineError
 from pipeline.sources.ids import Video, has_video_suffix, unsigned, web_video
 from pipeline.sources.lists import read_list
-from pipeline.store import kept
+from pipeline.store.ledger import KEPT_FOLDER, kept_videos
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
 
@@ -36,11 +36,13 @@ def resolve_sources(sources: Iterable[str | Path]) -> list[Video]:
 
 
 def _videos_of(source: str) -> list[Video]:
-    if store := _store_at(source):
+    store = _store_at(source)
+    if store:
         return _kept_videos(store)
     if source.startswith("s3://"):
         return _s3_videos(source.rstrip("/"))
-    if "://" in source and (video := web_video(source)):
+    video = web_video(source) if "://" in source else None
+    if video:
         return [video]
     path = user_path(source)
     if path.is_dir():
@@ -59,13 +61,13 @@ def _store_at(source: str) -> Store | None:
     if not is_prefix and ("://" in source or not user_path(source).is_dir()):
         return None
     parent, _, name = source.rstrip("/").rpartition("/")
-    is_videos = name == kept.FOLDER and parent not in ("", "s3:/")
+    is_videos = name == KEPT_FOLDER and parent not in ("", "s3:/")
     return Store.find(source) or (Store.find(parent) if is_videos else None)
 
 
 def _kept_videos(store: Store) -> list[Video]:
     root = store.storage.location
-    videos = [Video(v.id, v.source, f"{root}/{v.kept}") for v in kept.kept_videos(store)]
+    videos = [Video(v.id, v.source, f"{root}/{v.kept}") for v in kept_videos(store)]
     if not videos:
         raise ActionmineError(f"The store {root} keeps no videos. --keep-videos makes it do so.")
     return videos

@@ -18,8 +18,8 @@ from pipeline.files.text import (
     split_rows,
 )
 from pipeline.messages.errors import ActionmineError
-from pipeline.sources.entries import SPELLINGS, Entry
 from pipeline.sources.ids import has_video_suffix, is_web_url, web_video
+from pipeline.sources.record_lists import SPELLINGS, Entry
 
 _SAMPLE_ROWS = 200
 # A lone `#` before a separator heads a column of row numbers.
@@ -63,7 +63,8 @@ def _separator(text: str) -> str | None:
     samples = {each: first_rows(text, each, _SAMPLE_ROWS) for each in DELIMITERS}
     videos = {each: list(filter(_holds_video, rows)) for each, rows in samples.items()}
     for delimiter, rows in (videos if any(videos.values()) else samples).items():
-        if delimiter == " " and all(_is_file_name(row.cells[-1]) for row in rows):
+        ends = [row.cells[-1] for row in rows]
+        if delimiter == " " and all(has_video_suffix(end) and not _is_url(end) for end in ends):
             return None
         if 2 * sum(len(row.cells) > 1 for row in rows) > len(rows):
             return delimiter
@@ -119,7 +120,3 @@ def _names_video(cell: str) -> bool:
 
 def _is_url(cell: str) -> bool:
     return is_web_url(cell) or cell.startswith("s3://")
-
-
-def _is_file_name(cell: str) -> bool:
-    return has_video_suffix(cell) and not _is_url(cell)

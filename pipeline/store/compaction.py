@@ -43,7 +43,8 @@ class Compaction:
         self._drop_labels_outside(live)
 
     def _plan(self, max_bytes: int) -> list[list[str]]:
-        sizes = features.shard_sizes(self._store)
+        files = self._store.storage.sizes(features.FOLDER)
+        sizes = {name.removesuffix(".parquet"): size for name, size in files.items()}
         dead = self._ledger.with_dead_rows
         users = [*self._labeled.values(), *(set(found.shards) for found in self._label_sets)]
         # Only shards that the same models have labeled, so that each label shard stays whole.
@@ -61,7 +62,8 @@ class Compaction:
         """A label set lists old and new shards alike; readers take those that exist."""
         for index, label_set in enumerate(self._label_sets):
             listed = set(label_set.shards)
-            if coming := {name for name, group in merged.items() if group[0] in listed}:
+            coming = {name for name, group in merged.items() if group[0] in listed}
+            if coming:
                 label_set = label_set.model_copy(update={"shards": sorted(listed | coming)})
                 labels.put_label_set(self._store, label_set)
                 self._label_sets[index] = label_set

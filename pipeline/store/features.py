@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pipeline.messages.errors import ActionmineError
-from pipeline.messages.redaction import redact, redact_url
+from pipeline.messages.errors import ActionmineError, redact, redact_url
 from pipeline.schema.records import now
 from pipeline.store.store import DamagedShard, Store
 
 OK = "ok"
 FAILED = "failed"
 DOWNLOADED = "downloaded"
-_FOLDER = "features"
+FOLDER = "features"
 _LONGEST_MESSAGE = 2000
 _SUPERSEDES = b"supersedes"
 
@@ -100,17 +99,12 @@ class VideoFeatures(NamedTuple):
 
 
 def shard_key(shard: str) -> str:
-    return f"{_FOLDER}/{shard}.parquet"
+    return f"{FOLDER}/{shard}.parquet"
 
 
 def list_shards(store: Store) -> list[str]:
     """Shard names, oldest first."""
-    return store.names(_FOLDER, ".parquet")
-
-
-def shard_sizes(store: Store) -> dict[str, int]:
-    sizes = store.storage.sizes(_FOLDER)
-    return {name.removesuffix(".parquet"): size for name, size in sizes.items()}
+    return store.names(FOLDER, ".parquet")
 
 
 def new_shard_name(like: str | None = None) -> str:
@@ -130,7 +124,8 @@ def superseded_by(rows: pa.Table) -> list[str]:
 def set_aside(store: Store, shard: str) -> str:
     """Moves a damaged shard out of the ledger, and says where to."""
     key = f"damaged/{shard}.parquet"
-    if (data := store.storage.read(shard_key(shard))) is not None:
+    data = store.storage.read(shard_key(shard))
+    if data is not None:
         store.storage.put(key, data)
         store.storage.delete(shard_key(shard))
     return f"{store.storage.location}/{key}"

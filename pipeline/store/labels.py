@@ -12,7 +12,7 @@ from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.records import Record
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import CURRENT, ModelCard, current_model
-from pipeline.store.names import checked_name
+from pipeline.store.storage import checked_name
 from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
 
 _SETS = "label-sets"

@@ -68,7 +68,8 @@ class Lease:
 
     def require_free(self) -> bytes | None:
         """Gives what a dead holder has left."""
-        if (found := self._storage.read(self._key)) is not None:
+        found = self._storage.read(self._key)
+        if found is not None:
             self._require_dead(found)
         return found
 
@@ -113,7 +114,8 @@ class Lease:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             time.sleep(EXPIRY_SECONDS / 60)
-            if (current := self._storage.read(self._key)) != found:
+            current = self._storage.read(self._key)
+            if current != found:
                 return current is not None
         return False
 

@@ -1,7 +1,7 @@
-"""What has become of each video, read from the shards' small columns."""
+"""What has become of each video, read from the shards' small columns and the list of removals."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pipeline.messages.errors import some_of
 from pipeline.messages.progress import say
+from pipeline.schema.records import Record
 from pipeline.store import features
 from pipeline.store.features import (
     DOWNLOADED,
@@ -19,11 +20,12 @@ from pipeline.store.features import (
     set_aside,
     shard_key,
 )
-from pipeline.store.removals import removed_ids
 from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
 
 NEW, REMOVED = "new", "removed"
 _COLUMNS = ["id", "status", "reason", "num_snippets", "duration_seconds", "kept", "finished_at"]
+_REMOVED_KEY = "removed.json"
+KEPT_FOLDER = "videos"
 
 
 class StoredVideo(NamedTuple):
@@ -149,3 +151,39 @@ def read_ledger(store: Store, repair: bool = False, earlier: Ledger | None = Non
         keys = some_of([shard_key(shard) for shard in ledger.damaged])
         say(f"Damaged and left out: {keys}. The next scrape redoes those videos.")
     return ledger
+
+
+class _Removed(Record):
+    ids: list[str]
+
+
+def removed_ids(store: Store) -> set[str]:
+    record = store.read_record(_REMOVED_KEY, _Removed)
+    return set(record.ids) if record else set()
+
+
+def change_removed(store: Store, add: Collection[str] = (), drop: Collection[str] = ()) -> None:
+    def change(before: _Removed | None) -> _Removed:
+        return _Removed(ids=sorted(set(before.ids if before else []).union(add).difference(drop)))
+
+    store.update_record(_REMOVED_KEY, _Removed, change)
+
+
+class KeptVideo(NamedTuple):
+    id: str
+    source: str
+    kept: str
+
+
+def kept_videos(store: Store) -> Iterator[KeptVideo]:
+    ledger = Ledger.read(store)
+    seen = set(ledger.removed)
+
+    def read(shard: str) -> pa.Table:
+        return store.read_table(shard_key(shard), KeptVideo._fields).drop_null()
+
+    for table in read_each(read, ledger.shards):
+        for video in (KeptVideo(**row) for row in table.to_pylist()):
+            if video.id not in seen:
+                seen.add(video.id)
+                yield video

@@ -12,8 +12,8 @@ from localizer.learning.recipe import Recipe, RecipeName
 from localizer.model.architecture import Architecture
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.records import Record, now
-from pipeline.store.names import checked_name
 from pipeline.store.space import FeatureSpace
+from pipeline.store.storage import checked_name
 from pipeline.store.store import Store, read_each
 
 CURRENT = "current"
@@ -136,7 +136,8 @@ def require_model(store: Store, name: str) -> ModelCard:
     if card is None:
         known = some_of(list_models(store), 10) or "none; `actionmine train` makes one"
         raise ActionmineError(f"The store has no model {name!r}. Its models: {known}.")
-    if differences := card.space.differences(store.space):
+    differences = card.space.differences(store.space)
+    if differences:
         raise ActionmineError(
             f"The model {name!r} was made for another feature space than the store's: "
             f"{'; '.join(differences)}."

@@ -31,9 +31,8 @@ def plan_pruning(store: Store, keep: int) -> Pruning:
     files = _sizes(store, "label-sets") | _sizes(store, "models")
     sizes = {key: files[key] for key in map(labels.label_set_key, label_sets)}
     for card in old:
-        sizes |= _sizes(store, labels.label_folder(card)) | _sizes(
-            store, models.samples_folder(card)
-        )
+        sizes |= _sizes(store, labels.label_folder(card))
+        sizes |= _sizes(store, models.samples_folder(card))
         sizes |= {key: files.get(key, 0) for key in models.keys_of(card)}
     return Pruning([card.name for card in old], label_sets, sizes)
 
@@ -46,9 +45,11 @@ def _needed(store: Store, cards: list[ModelCard], keep: int) -> set[str]:
     # An imported checkpoint cannot be made again from the store.
     needed = {card.name for card in cards if card.training is None}
     needed.update([card.name for card in reversed(cards) if card.training][:keep])
-    if trained := last_trained(store):
+    trained = last_trained(store)
+    if trained:
         needed.update([trained.stage1, *trained.rounds])
-    if pointer := models.read_pointer(store):
+    pointer = models.read_pointer(store)
+    if pointer:
         needed.update([pointer.model, *pointer.earlier[::-1][:keep]])
         run = next((card.training for card in cards if card.name == pointer.model), None)
         if run and run.pseudo_labels:

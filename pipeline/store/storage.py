@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import time
 import uuid
 from contextlib import suppress
@@ -123,3 +124,17 @@ class LocalStorage:
             (os.replace if replace else os.link)(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
+        raise ActionmineError(
+            f"{name!r} cannot name a model or a label set. Use up to 100 letters, digits, "
+            "'_', '.' and '-', starting with a letter or a digit."
+        )
+    return name
+
+
+def file_name_for(video: str) -> str:
+    """The id, with what could lead out of a folder or hide a file percent-encoded."""
+    return re.sub(r"^\.|[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", video)

@@ -86,7 +86,8 @@ class Store:
         return store
 
     def require_space(self, space: FeatureSpace) -> None:
-        if differences := self.space.differences(space):
+        differences = self.space.differences(space)
+        if differences:
             raise ActionmineError(
                 f"The store {self.storage.location} holds another feature space: "
                 f"{'; '.join(differences)}. Use its settings or a new store."

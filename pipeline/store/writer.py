@@ -66,7 +66,8 @@ class ShardWriter:
             if self._rows:
                 if self._lease:
                     self._lease.renew()
-                with self._around_commit(shard := pa.concat_tables(self._rows)):
+                shard = pa.concat_tables(self._rows)
+                with self._around_commit(shard):
                     self._store.put_table(shard_key(self._name), shard)
                 self._rows, self._bytes, self._overdue = [], 0, False
 

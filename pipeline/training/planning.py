@@ -7,10 +7,9 @@ from pipeline.schema.settings import Count, Rate, Seed, Settings
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
-from pipeline.training.job import Job
+from pipeline.training.job import Job, TrainingVideo, TrainingVideos
 from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import Labeled, Pool
-from pipeline.training.videos import TrainingVideo, TrainingVideos
 
 
 class TrainingSettings(Settings):

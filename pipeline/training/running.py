@@ -4,12 +4,11 @@ import time
 from typing import TYPE_CHECKING
 
 from pipeline.messages.formatting import counted
-from pipeline.messages.progress import progress, say
-from pipeline.messages.repeating import every
-from pipeline.monitoring.recording import recorded_meter
+from pipeline.messages.progress import every, progress, say
+from pipeline.monitoring.meter import recorded_meter
 from pipeline.schema.records import Result
 from pipeline.store.models import ModelCard, require_model
-from pipeline.training.job import HopelessJob, Job
+from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.workers.engine import Engine
 from pipeline.workers.resources import Workers, plan_training
 
@@ -86,7 +85,7 @@ def _train(job: Job, engine: Engine, workers: Workers, precision: str) -> None:
         return None
 
     def show_progress() -> None:
-        reached = job.read_progress()
+        reached = job.store.read_record(job.progress_key, Progress)
         if reached:
             set_progress(reached.step, f"loss {reached.loss:.3f}")
 

@@ -1,20 +1,27 @@
-"""One worker's endless, seeded stream of batches."""
+"""One worker's endless, seeded stream of batches, with a bounded part of the store in memory."""
 
 import math
-from collections.abc import Generator
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import count
+from itertools import chain, count
+from typing import TypeVar
 
 import numpy as np
 
+from localizer.grid import resample
 from localizer.learning.augmentation import FeatureStatistics, perturb, stretched_crop
 from localizer.learning.batches import Batch, Example, collate, random_crop
 from localizer.learning.recipe import Schedule
-from pipeline.training.job import Job
-from pipeline.training.source import Source, ahead
-from pipeline.training.videos import TrainingVideos
+from pipeline.store.features import read_features
+from pipeline.store.labels import read_labels
+from pipeline.training.job import Job, TrainingVideo, TrainingVideos
 
 LOAD_BYTES = 512 * 2**20
+T = TypeVar("T")
+# In a load. A very short video takes more memory than its features do.
+_MOST_VIDEOS = 4096
 
 
 def share_of(videos: TrainingVideos, rank: int, num_workers: int) -> TrainingVideos:
@@ -73,3 +80,94 @@ def _view(
     # A model of a fixed length never meets another.
     crop = random_crop if job.architecture.resample_to else stretched_crop
     return perturb(crop(video, job.recipe.crop_snippets, rng), video, statistics, rng)
+
+
+class Source:
+    def __init__(
+        self, job: Job, videos: TrainingVideos, rank: int, skip: int, load_bytes: int
+    ) -> None:
+        order = _loads(videos, (job.seed, rank), job.store.space.dimension, load_bytes)
+        first = next(order)
+        held = dict(next(_read_loads(job, iter([first]), {})))
+        # Always of the first load, so that a resumed run augments as an undisturbed one does.
+        self.statistics = FeatureStatistics.of([video.features for video in held.values()])
+        self._loads = ahead(_read_loads(job, _skip(chain([first], order), skip), held), 1)
+        self._videos = chain.from_iterable(self._loads)
+
+    def take(self) -> tuple[str, Example]:
+        return next(self._videos)
+
+    def close(self) -> None:
+        self._loads.close()
+
+
+def _loads(
+    videos: TrainingVideos, seed: tuple[int, int], dimension: int, load_bytes: int
+) -> Iterator[list[TrainingVideo]]:
+    """Epoch after epoch: the shards in random order, a few at a time, their videos shuffled."""
+    shards = videos.shard_spans()
+    for epoch in count():
+        rng = np.random.default_rng([*seed, epoch, 0])
+        load: list[TrainingVideo] = []
+        snippets = 0
+        for position, index in enumerate(rng.permutation(len(shards)), 1):
+            shard = list(videos[shards[index]])
+            load += shard
+            snippets += sum(video.num_snippets for video in shard)
+            is_full = 2 * snippets * dimension >= load_bytes or len(load) >= _MOST_VIDEOS
+            if is_full or position == len(shards):
+                yield [load[other] for other in rng.permutation(len(load))]
+                load, snippets = [], 0
+
+
+def _skip(loads: Iterator[list[T]], num_videos: int) -> Iterator[list[T]]:
+    for load in loads:
+        if num_videos < len(load):
+            yield load[num_videos:]
+        num_videos = max(0, num_videos - len(load))
+
+
+def _read_loads(
+    job: Job, loads: Iterator[list[TrainingVideo]], held: dict[str, Example]
+) -> Iterator[list[tuple[str, Example]]]:
+    """What the load before held is not read again, so a share that fits is read once."""
+    for load in loads:
+        held = {video.id: held[video.id] for video in load if video.id in held}
+        for missing in _by_shard([video for video in load if video.id not in held]):
+            held |= _read_examples(job, missing)
+        yield [(video.id, held[video.id]) for video in load]
+
+
+def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
+    store, shard = job.store, videos[0].shard
+    seconds = {video.id: video.segments for video in videos if video.segments is not None}
+    pseudo = {}
+    if job.label_set and len(seconds) < len(videos):
+        pseudo = read_labels(store, job.label_set.folder, shard, job.label_set.threshold)
+    examples = {}
+    for video in read_features(store, shard, {video.id for video in videos}):
+        features, grid = resample(video.features, store.space.grid, job.architecture.resample_to)
+        if video.id in seconds:
+            segments, weight = seconds[video.id], 1.0
+        else:
+            found = pseudo[video.id]
+            segments, weight = found.segments, job.recipe.weight_of(float(found.scores.mean()))
+        examples[video.id] = Example(features, grid.to_positions(segments), weight)
+    return examples
+
+
+def _by_shard(videos: Sequence[TrainingVideo]) -> list[list[TrainingVideo]]:
+    shards = defaultdict(list)
+    for video in videos:
+        shards[video.shard].append(video)
+    return list(shards.values())
+
+
+def ahead(endless: Iterator[T], distance: int) -> Generator[T]:
+    """The same items, made on another thread before they are asked for."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, endless) for _ in range(distance))
+        while True:
+            item = coming.popleft().result()
+            coming.append(thread.submit(next, endless))
+            yield item

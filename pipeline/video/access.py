@@ -68,7 +68,8 @@ def _read_cookies(path: Path) -> str:
         line = line.removeprefix("#HttpOnly_")
         if line.strip() and not line.startswith("#"):
             # Checked here, since yt-dlp would print the line.
-            if not (found := _COOKIE.fullmatch(line)):
+            found = _COOKIE.fullmatch(line)
+            if not found:
                 raise ActionmineError(
                     f"{path}, line {number} is not a cookie in Netscape's format, which has seven "
                     "fields between tabs. Export cookies.txt from the browser, not JSON."
@@ -96,7 +97,8 @@ def _parse_options(options: str) -> dict[str, Any]:
     if parsed.urls:
         raise ActionmineError("--yt-dlp-options holds a word that belongs to no option.")
     changed = {name: value for name, value in parsed.ydl_opts.items() if value != usual[name]}
-    if refused := sorted(_REFUSED_OPTIONS.intersection(changed)):
+    refused = sorted(_REFUSED_OPTIONS.intersection(changed))
+    if refused:
         hint = " Use --cookies." if "cookiefile" in refused else ""
         raise ActionmineError(
             f"--yt-dlp-options cannot set {', '.join(refused)}: actionmine decides which file is "

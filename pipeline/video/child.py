@@ -67,16 +67,19 @@ class Child:
                 # Waking for each of its small writes would cost more than reading them.
                 time.sleep(_GATHERING_SECONDS)
             left = deadline - time.monotonic()
-            if left <= 0 or not (ready := dict(self._waiting.poll(left * 1000))):
+            ready = dict(self._waiting.poll(left * 1000)) if left > 0 else {}
+            if not ready:
                 raise self._stalled()
             for pipe in ready.keys() - {self._output}:
-                if said := os.read(pipe, _READ_BYTES):
+                said = os.read(pipe, _READ_BYTES)
+                if said:
                     self._listeners[pipe](said)
                 else:
                     self._waiting.unregister(pipe)
                     del self._listeners[pipe]
             if ready.keys() == {self._output}:
-                if size := os.readv(self._output, [buffer]):
+                size = os.readv(self._output, [buffer])
+                if size:
                     return size
                 self._waiting.unregister(self._output)
                 self._ended = True
@@ -98,7 +101,8 @@ class Child:
             message = f"{self._name} ended with status {status}. {self.complaint}".strip()
             raise VideoFailure(Reason.SETUP if status == _CANNOT_START else Reason.CRASHED, message)
         # Whatever the status: FFmpeg skips the frames that it has no memory for.
-        if lack := _OUT_OF_RESOURCES.search(self.log):
+        lack = _OUT_OF_RESOURCES.search(self.log)
+        if lack:
             raise VideoFailure(
                 Reason.CRASHED, f"{self._name} ran out of resources: {lack[0].decode()}."
             )

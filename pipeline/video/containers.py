@@ -69,7 +69,8 @@ def _mp4(data: mmap.mmap) -> Ends:
         kinds.append(kind)
         if kind == b"sidx":
             yield place + size + _indexed_bytes(data, place)
-        yield (place := place + size)
+        place += size
+        yield place
     if kinds[-1] == b"moof" or not {b"moov", b"mdat"} <= set(kinds):
         yield place + 1
 
@@ -91,7 +92,8 @@ def _matroska(data: mmap.mmap) -> Ends:
         size = int.from_bytes(data[size_at : size_at + width]) & unknown
         # A live recording leaves sizes open, so its parts are walked one level further down.
         is_open = size == unknown and name in (_EBML_SEGMENT, _EBML_CLUSTER)
-        yield (place := size_at + width + (0 if is_open else size))
+        place = size_at + width + (0 if is_open else size)
+        yield place
         if name == _EBML_SEGMENT and not is_open:
             return
 
@@ -101,26 +103,30 @@ def _avi(data: mmap.mmap) -> Ends:
     while data[place : place + 4].isalnum():
         name, size = struct.unpack_from("<4sI", data, place)
         is_open = name in (b"RIFF", b"LIST") and size in (0, 2**32 - 1)
-        yield (place := place + (12 if is_open else 8 + size))
+        place += 12 if is_open else 8 + size
+        yield place
         place += place % 2
         if name == b"RIFF" and not is_open and data[place : place + 4] != b"RIFF":
             return
 
 
 def _flv(data: mmap.mmap) -> Ends:
-    if (found := data.find(_FLV_SIZE, 0, 2048)) >= 0:
+    found = data.find(_FLV_SIZE, 0, 2048)
+    if found >= 0:
         yield struct.unpack_from(">d", data, found + len(_FLV_SIZE))[0]
     place = int.from_bytes(data[5:9]) + 4
     # Tags of sound, pictures and metadata.
     while place < len(data) and data[place] in (8, 9, 18):
-        yield (place := place + 15 + int.from_bytes(data[place + 1 : place + 4]))
+        place += 15 + int.from_bytes(data[place + 1 : place + 4])
+        yield place
 
 
 def _ogg(data: mmap.mmap) -> Ends:
     place, closed = 0, False
     while place < len(data) and b"OggS".startswith(data[place : place + 4]):
         closed, body = bool(data[place + 5] & 4), place + 27 + data[place + 26]
-        yield (place := body + sum(data[place + 27 : body]))
+        place = body + sum(data[place + 27 : body])
+        yield place
     if place == len(data) and not closed:
         yield place + 1
 
@@ -136,13 +142,14 @@ def _asf(data: mmap.mmap) -> Ends:
 def _program_stream(data: mmap.mmap) -> Ends:
     place = 0
     while place < len(data) and b"\0\0\1".startswith(data[place : place + 3]):
+        if data[place + 3] < 0xBA:
+            return
         if data[place + 3] == 0xBA:
             is_mpeg2 = data[place + 4] >> 6 == 1
-            yield (place := place + (14 + data[place + 13] % 8 if is_mpeg2 else 12))
-        elif data[place + 3] > 0xBA:
-            yield (place := place + 6 + int.from_bytes(data[place + 4 : place + 6]))
+            place += 14 + data[place + 13] % 8 if is_mpeg2 else 12
         else:
-            return
+            place += 6 + int.from_bytes(data[place + 4 : place + 6])
+        yield place
 
 
 def _transport_stream(data: mmap.mmap) -> Ends:

@@ -9,12 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.video.child import Child, running
-from pipeline.video.command import Sampling, decoding_command
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import Framing
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
-from pipeline.video.packets import scan_packets
-from pipeline.video.probe import check_refused_frames, probe
+from pipeline.video.command import Framing, Sampling, decoding_command
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
+from pipeline.video.probe import check_refused_frames, probe, scan_packets
 
 # FFmpeg makes all repeats of a picture at once. Those of minutes would take gigabytes.
 _LONGEST_REPEAT_SECONDS = 2.0
@@ -99,7 +96,8 @@ class Decoding:
         picture = np.empty((*self._sampling.framing.shape, 3), np.uint8)
         unfilled = picture.data.cast("B")
         while unfilled:
-            if not (size := child.read_into(unfilled)):
+            size = child.read_into(unfilled)
+            if not size:
                 return None
             unfilled = unfilled[size:]
         return picture
@@ -111,7 +109,8 @@ class Decoding:
             raise VideoFailure(Reason.SETUP, message)
         if b"get_buffer() failed" in child.log:
             raise VideoFailure(Reason.CRASHED, "FFmpeg got no memory for a frame.")
-        if status := child.wait():
+        status = child.wait()
+        if status:
             message = child.complaint or f"FFmpeg ended with status {status}."
             raise VideoFailure(Reason.CORRUPT, message)
         seconds = self.num_frames / self._sampling.fps

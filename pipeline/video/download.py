@@ -1,6 +1,8 @@
-"""Fetching one video from the web with yt-dlp."""
+"""Fetching one video from the web with yt-dlp: whole, or with the reason why not."""
 
 import os
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +15,32 @@ from yt_dlp.networking.exceptions import HTTPError
 from yt_dlp.utils import YoutubeDLError
 
 from pipeline.video.access import Access
-from pipeline.video.failures import Reason, SiteFailure, VideoFailure
-from pipeline.video.limits import Limits
-from pipeline.video.wholeness import require_whole
-from pipeline.video.wording import failure_for
+from pipeline.video.containers import has_stray_bytes
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, SiteFailure, VideoFailure
+from pipeline.video.probe import scan_packets
 
 _SLOWEST_BYTES_PER_SECOND = 2000
 _GRACE_SECONDS = 300
+# In this order: YouTube's throttling can begin with "Video unavailable".
+_WORDING = {
+    Reason.THROTTLED: r"not a bot|try again later|rate-limited|HTTP Error 429|captcha",
+    Reason.SETUP: r"JavaScript runtime|PO Token|cookies are no longer valid|Netscape format"
+    r"|No space left on device|Disk quota exceeded|Too many open files|ProxyError"
+    r"|Unable to connect to proxy|HTTP Error 407|failed to load cookies",
+    Reason.RESTRICTED: r"in your country|confirm your age|age-restricted|members|DRM protected"
+    r"|HTTP Error 4(01|51)",
+    Reason.LIVE: r"live event|Premieres in",
+    Reason.GONE: r"Private video|is private|removed|terminated|copyright claim|Video unavailable"
+    r"|video is (unavailable|no longer available|not available)|HTTP Error 4(04|10)",
+    Reason.NOT_A_VIDEO: r"Unsupported URL|No video formats|file:// URLs|ffmpeg could not be found",
+}
+_UNREACHABLE = re.compile(
+    r"Connection refused|name resolution|Failed to resolve|not known|unreachable|No route to host"
+    r"|timed out|HTTP Error 50[234]",
+    re.IGNORECASE,
+)
+# A missing JavaScript runtime is only a warning; the error is then one of these.
+_NO_FORMATS = re.compile(r"No video formats|format is not available")
 
 
 def download(url: str, folder: Path, min_side: int, limits: Limits, access: Access) -> Path:
@@ -138,3 +159,32 @@ def _guarantees(folder: Path, watch: _Watch) -> dict[str, Any]:
         "noprogress": True,
         "color": "no_color",
     }
+
+
+def require_whole(path: Path, in_fragments: bool = False) -> None:
+    """What is plainly no video passes, so that the probe can name it."""
+    if in_fragments and has_stray_bytes(path):
+        raise VideoFailure(Reason.NETWORK, "A fragment of the download is cut short.")
+    if scan_packets(path, DEFAULT_LIMITS).cut_short:
+        message = f"The download is cut short, after {path.stat().st_size} bytes."
+        raise VideoFailure(Reason.NETWORK, message)
+
+
+def classify(message: str) -> Reason:
+    """An unknown message counts as a network fault, so that the video gets another try."""
+    # Neither a file's name nor its address is the site's word.
+    message = re.sub(r"https?://\S+|^\[generic\] .*?: ", "", message)
+    matches = (reason for reason, words in _WORDING.items() if re.search(words, message, re.I))
+    return next(matches, Reason.NETWORK)
+
+
+def failure_for(message: str, warnings: Sequence[str] = ()) -> VideoFailure:
+    reason = classify(message)
+    if reason == Reason.NETWORK and _UNREACHABLE.search(message):
+        return SiteFailure(reason, message)
+    faults = [warning for warning in warnings if classify(warning) == Reason.SETUP]
+    stale_cookies = [fault for fault in faults if "cookies" in fault]
+    causes = faults if _NO_FORMATS.search(message) else stale_cookies
+    if causes and reason != Reason.GONE:
+        return VideoFailure(Reason.SETUP, f"{message} Before that: {causes[0]}")
+    return (SiteFailure if reason == Reason.THROTTLED else VideoFailure)(reason, message)

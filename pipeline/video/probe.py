@@ -1,6 +1,7 @@
-"""What a file says about its video, and what FFmpeg may open to find out."""
+"""What a file's headers and packets say about its video, and what FFmpeg may open to find out."""
 
 import json
+import math
 import re
 import shutil
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any, NamedTuple
 
 from pipeline.messages.errors import ActionmineError
 from pipeline.video.child import running
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.limits import Limits
+from pipeline.video.containers import ends_early
+from pipeline.video.failures import Limits, Reason, VideoFailure
 
 # Containers only. Playlist formats would let a downloaded file make FFmpeg open other files.
 _WHITELISTS = {
@@ -25,6 +26,10 @@ _BLOCK = 128
 _TIMED_FROM_THE_VIDEO = ("mpegts", "mpeg")
 # Sound encoders start a little early as a matter of course.
 _SHORTEST_DELAY_SECONDS = 0.1
+_TIME = re.compile(rb"\|[pd]ts_time=([-\d.]+)")
+_DURATION = re.compile(rb"\|duration_time=([\d.]+)")
+# In a transport stream, a corrupt packet is one that was lost on the air, anywhere in the file.
+_SHORT_READ = re.compile(rb": partial file|\[(?!mpegts )\S+ @ \w+\] Packet corrupt")
 
 
 class Probe(NamedTuple):
@@ -49,7 +54,6 @@ def probe(path: Path, limits: Limits) -> Probe:
     if not path.is_file():
         raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
     # An OSError now, since FFmpeg's refusal to read it would look like a damaged file.
-    path.open("rb").close()
     with path.open("rb") as file:
         if re.match(rb"\s*<(!doctype|html|\?xml)", file.read(256), re.IGNORECASE):
             raise VideoFailure(Reason.NOT_A_VIDEO, "It is a web page.")
@@ -92,7 +96,8 @@ def input_options(limits: Limits) -> dict[str, str]:
 
 
 def check_refused_frames(log: bytes, limits: Limits) -> None:
-    if size := re.search(rb"(?:Picture|Frame) size (\d+)x(\d+) exceeds", log):
+    size = re.search(rb"(?:Picture|Frame) size (\d+)x(\d+) exceeds", log)
+    if size:
         limits.check_resolution(int(size[1]), int(size[2]))
 
 
@@ -100,3 +105,35 @@ def ffprobe_command(path: Path, limits: Limits, *options: str) -> list[str]:
     # `ffmpeg.probe` has no deadline.
     guards = [word for name, value in input_options(limits).items() for word in (f"-{name}", value)]
     return ["ffprobe", "-loglevel", "error", *guards, *options, f"file:{path}"]
+
+
+class Packets(NamedTuple):
+    cut_short: bool
+    longest_hold_seconds: float
+    """How long one picture stays, at most."""
+    pictures_per_second: float
+    end_seconds: float
+    """When the last picture ends, on the file's own clock."""
+
+
+def scan_packets(path: Path, limits: Limits) -> Packets:
+    if ends_early(path):
+        return Packets(True, 0, 0, 0)
+    options = ["-loglevel", "warning", "-of", "compact", "-select_streams", STREAM]
+    options += ["-show_entries", "packet=pts_time,dts_time,duration_time"]
+    previous, longest, end = math.inf, 0.0, 0.0
+    count, first, last = 0, math.inf, -math.inf
+    with running(ffprobe_command(path, limits, *options)) as child:
+        for packet in child.lines():
+            time, duration = _TIME.search(packet), _DURATION.search(packet)
+            if time:
+                longest = max(longest, float(time[1]) - previous)
+                previous = float(time[1])
+                count, first, last = count + 1, min(first, previous), max(last, previous)
+            if duration:
+                longest = max(longest, float(duration[1]))
+            # A bare stream's packets have only durations.
+            end = max(end, (previous if time else end) + (float(duration[1]) if duration else 0))
+        child.wait()
+    rate = (count - 1) / (last - first) if last > first else math.inf
+    return Packets(bool(_SHORT_READ.search(child.log)), longest, rate, end)

@@ -26,7 +26,8 @@ class Answer(Record):
 
 def find_answer(storage: Storage, question: str, max_tokens: int) -> Answer | None:
     """None too if it ran into a lower limit than this one."""
-    if (data := storage.read(f"{question}.json")) is None:
+    data = storage.read(f"{question}.json")
+    if data is None:
         return None
     try:
         answer = Answer.model_validate_json(data)

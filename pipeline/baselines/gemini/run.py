@@ -4,15 +4,29 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
+from pipeline.annotations.idsets import SubsetSettings
+from pipeline.annotations.results import Results, write_results
 from pipeline.baselines.gemini.answers import Answer, find_answer, put_answer
-from pipeline.baselines.gemini.frames import jpeg_frames
-from pipeline.baselines.gemini.instruction import interleave
-from pipeline.baselines.gemini.planning import Request, local_file, plan_requests
-from pipeline.messages.errors import ActionmineError
+from pipeline.baselines.gemini.questions import (
+    Request,
+    interleave,
+    jpeg_frames,
+    local_file,
+    parse_answer,
+    plan_requests,
+)
+from pipeline.messages.errors import ActionmineError, no_video_succeeded, some_of
+from pipeline.messages.formatting import counted
 from pipeline.messages.progress import progress, say
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Location
 from pipeline.sources.ids import Video
+from pipeline.sources.resolve import resolve_sources
 from pipeline.store.storage import Storage
 from pipeline.video.failures import Reason, VideoFailure
 
@@ -20,6 +34,48 @@ if TYPE_CHECKING:
     from pipeline.baselines.gemini.service import Service
 
 _OUTAGES_IN_A_ROW = 3
+
+
+class GeminiResult(Result):
+    videos: int
+    requests: int
+    """Those that had no answer at the start."""
+    frames: int
+    """In those requests."""
+    failed: dict[str, str]
+    output: str | None = None
+    """None if requests are due and `yes` was not given."""
+    detections: int = 0
+    blocked: dict[str, str] = Field(default_factory=dict)
+    cut_off: dict[str, str] = Field(default_factory=dict)
+    dropped_tuples: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """Like the input tokens, of all answers in the results, whichever run paid for them."""
+
+    def summary(self) -> str:
+        lines = [f"{video} failed: {reason}" for video, reason in self.failed.items()]
+        if self.output is None:
+            return "\n".join([*lines, "Nothing was sent. --yes sends them."])
+        if self.blocked:
+            blocked = counted(len(self.blocked), "video")
+            lines.append(f"{blocked} blocked, which evaluate leaves out: {some_of(self.blocked)}.")
+        if self.cut_off:
+            lines.append(
+                f"{counted(len(self.cut_off), 'video')} with an answer cut off: "
+                f"{some_of(self.cut_off)}. A higher --max-tokens asks again."
+            )
+        if self.dropped_tuples:
+            dropped = counted(self.dropped_tuples, "tuple")
+            lines.append(f"Dropped {dropped} without a valid class or time.")
+        lines.append(
+            f"Wrote {counted(self.detections, 'detection')} to {self.output}. The answers took "
+            f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens."
+        )
+        return "\n".join(lines)
+
+    def exit_status(self) -> int:
+        return int(bool(self.failed))
 
 
 @dataclass
@@ -39,7 +95,8 @@ class Run:
         def plan_one(video: Video) -> None:
             self.requests[video] = plan_requests(video, self.model, self.instruction, max_frames)
             for request in self.requests[video]:
-                if answer := find_answer(self.storage, request.question, self.max_tokens):
+                answer = find_answer(self.storage, request.question, self.max_tokens)
+                if answer:
                     self.answers[request] = answer
 
         self._for_each("count frames", videos, plan_one)
@@ -74,7 +131,8 @@ class Run:
         for request in self.unanswered(video):
             if self._stopping.is_set():
                 return
-            if not (shown := frames[request.frames.start : request.frames.stop]):
+            shown = frames[request.frames.start : request.frames.stop]
+            if not shown:
                 raise VideoFailure(Reason.CORRUPT, "It is much shorter than its timestamps say.")
             content = [*interleave(shown, request.frames.start), self.instruction]
             try:
@@ -112,3 +170,46 @@ class Run:
                 self._stopping.set()
                 say("Finishing what is under way, so that no paid answer is lost.")
                 raise
+
+
+def choose_videos(sources: list[Location], listed: SubsetSettings) -> list[Video]:
+    given = {video.id: video for video in resolve_sources(sources)}
+    videos = [given[v] for v in listed.choose_among(given, "the given sources")]
+    on_the_web = [video.id for video in videos if video.host and not video.copy]
+    if on_the_web:
+        raise ActionmineError(
+            f"These videos are on the web: {some_of(on_the_web, 3)}. Fetch them with `actionmine "
+            "scrape --download-only`, and name that store here."
+        )
+    return videos
+
+
+def write_answers(run: Run, names: list[str], output: Path, planned: GeminiResult) -> GeminiResult:
+    results: Results = {}
+    blocked, cut_off, dropped = {}, {}, 0
+    for video, requests in sorted(run.requests.items()):
+        reason = run.blocked_for(video)
+        if reason:
+            blocked[video.id] = reason
+        elif video.id not in run.failed:
+            results[video.id] = []
+            for request in requests:
+                answer = run.answers[request]
+                detections, invalid = parse_answer(answer.text, names, request.shown)
+                results[video.id] += detections
+                dropped += invalid
+                if answer.outcome == "cut_off":
+                    cut_off[video.id] = answer.reason
+    if not (results or blocked):
+        raise no_video_succeeded(run.failed)
+    write_results(output, results, excluded=blocked)
+    outcome = {
+        "output": str(output),
+        "detections": sum(map(len, results.values())),
+        "blocked": blocked,
+        "cut_off": cut_off,
+        "dropped_tuples": dropped,
+        "input_tokens": sum(answer.input_tokens for answer in run.answers.values()),
+        "output_tokens": sum(answer.output_tokens for answer in run.answers.values()),
+    }
+    return planned.model_copy(update=outcome)

@@ -12,8 +12,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.genai import errors, types
 
 from pipeline.baselines.gemini.answers import Answer, Outcome
-from pipeline.messages.errors import ActionmineError
-from pipeline.messages.redaction import redact
+from pipeline.messages.errors import ActionmineError, redact
 
 TRIES = 6
 BACKOFF = tenacity.wait_exponential_jitter(initial=2, max=60)
@@ -141,6 +140,7 @@ def _verdict_on(error: errors.APIError) -> Exception:
 
 def _without_key(message: str) -> str:
     for variable in _KEY_VARIABLES:
-        if key := os.getenv(variable, "").strip():
+        key = os.getenv(variable, "").strip()
+        if key:
             message = message.replace(key, "...")
     return " ".join(redact(message).split())[:300]

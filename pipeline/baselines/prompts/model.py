@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import safetensors.torch
 import torch
 from open_clip import SimpleTokenizer
 from torch import Tensor, nn
 
-from localizer.classes.naming import snippet_span
+from localizer.classes.naming import Classifier, snippet_span
 from localizer.grid import SnippetGrid, interpolate
 from pipeline.annotations.classes import words_of
-from pipeline.encoders.text import TextEncoder
+from pipeline.encoders.backbone import TextEncoder, TextSide
 from pipeline.messages.errors import ActionmineError
+from pipeline.workers.devices import best_device
 
 LOGIT_SCALE = 1 / 0.07
 SNIPPETS_A_SEGMENT = 16
@@ -97,3 +99,14 @@ class PromptedClassifier(nn.Module):
             tokens = [tokenizer.sot_token_id, *learned, *words, *learned, tokenizer.eot_token_id]
             row[: len(tokens)] = torch.tensor(tokens)
         return rows
+
+
+def prompted_classifier(
+    weights: bytes, text: TextSide, names: Sequence[str], rivals: Sequence[str]
+) -> Classifier:
+    model = PromptedClassifier(text.load_encoder(), text.dimension)
+    model.load_state_dict(safetensors.torch.load(weights))
+    model.move_to(best_device()).eval()
+    background = model.class_vectors(rivals) if rivals else None
+    vectors = model.class_vectors(names)
+    return Classifier(vectors, LOGIT_SCALE, background=background, pooling=model.pooling)

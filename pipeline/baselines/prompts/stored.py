@@ -7,7 +7,7 @@ from pydantic import Field
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.records import Record, now
 from pipeline.store.models import digest_of
-from pipeline.store.names import checked_name
+from pipeline.store.storage import checked_name
 from pipeline.store.store import Store
 
 _FOLDER = "prompts"
@@ -20,15 +20,18 @@ class PromptSettings(Record):
     seed: int
 
 
-class PromptCard(Record):
+class PromptJob(Record):
     name: str
-    created_at: datetime = Field(default_factory=now)
-    weights_digest: str
     fingerprint: str
     """Of the settings and the segments."""
     settings: PromptSettings
     subset: str
     classes: list[str]
+
+
+class PromptCard(PromptJob):
+    created_at: datetime = Field(default_factory=now)
+    weights_digest: str
     segments: int
     accuracy: float
     """The percentage of those same segments that the prompts name correctly."""
@@ -50,7 +53,8 @@ def add_prompts(store: Store, card: PromptCard, weights: bytes) -> PromptCard:
 
 
 def read_prompt_weights(store: Store, name: str) -> bytes:
-    if (card := find_prompts(store, name)) is None:
+    card = find_prompts(store, name)
+    if card is None:
         known = some_of(list_prompts(store), 10) or "none; `actionmine baseline prompts` makes some"
         raise ActionmineError(f"The store has no learned prompts {name!r}. It has: {known}.")
     weights = store.storage.read(_weights_key(card))

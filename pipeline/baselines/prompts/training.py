@@ -16,15 +16,20 @@ from pipeline.baselines.prompts.model import (
     PromptedClassifier,
     sample_segments,
 )
-from pipeline.baselines.prompts.stored import PromptSettings
-from pipeline.encoders.text import TextEncoder
+from pipeline.baselines.prompts.stored import PromptCard, PromptJob, PromptSettings, add_prompts
+from pipeline.encoders.backbone import TextEncoder
 from pipeline.messages.errors import ActionmineError
-from pipeline.messages.progress import SetProgress
+from pipeline.messages.progress import SetProgress, progress
 from pipeline.store.features import VideoFeatures
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import digest_of
+from pipeline.store.store import Store
+from pipeline.store.weights import serialize_weights
 from pipeline.workers.devices import best_device
 
 # Each step draws one of them for each of a segment's parts.
 _CHOICES_A_PART = 2
+Actions = Mapping[str, Sequence[Action]]
 
 
 class Examples(NamedTuple):
@@ -32,11 +37,25 @@ class Examples(NamedTuple):
     classes: torch.Tensor  # (N,)
 
 
+def train_prompts(
+    store: Store, ledger: Ledger, text: TextEncoder, job: PromptJob, actions: Actions
+) -> PromptCard:
+    videos = ledger.stream_features(store, actions)
+    examples = collect_examples(videos, actions, job.classes, store.space.grid)
+    with progress("prompts", job.settings.steps, "steps") as set_progress:
+        model = learn_prompts(text, examples, job.classes, job.settings, set_progress)
+    weights = serialize_weights(model.state_dict())
+    card = PromptCard(
+        **dict(job),
+        weights_digest=digest_of(weights),
+        segments=len(examples.classes),
+        accuracy=accuracy(model, examples, job.classes),
+    )
+    return add_prompts(store, card, weights)
+
+
 def collect_examples(
-    videos: Iterable[VideoFeatures],
-    actions: Mapping[str, Sequence[Action]],
-    names: Sequence[str],
-    grid: SnippetGrid,
+    videos: Iterable[VideoFeatures], actions: Actions, names: Sequence[str], grid: SnippetGrid
 ) -> Examples:
     index_of = {class_key(name): index for index, name in enumerate(names)}
     count, snippets, classes = SNIPPETS_A_SEGMENT * _CHOICES_A_PART, [], []

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 from pipeline.workers.resources import this_machine
 
 _MARK = "ACTIONMINE_EMBEDDED_RAY"

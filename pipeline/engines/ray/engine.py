@@ -56,7 +56,7 @@ class RayEngine(Engine):
         return train_on_workers(function, workers, self._scratch)
 
     def shared(self, target: T, restart: bool = False) -> AbstractContextManager[T]:
-        from pipeline.engines.ray.actors import as_actor
+        from pipeline.engines.ray.nodes import as_actor
 
         return as_actor(target, restart)
 
@@ -132,10 +132,8 @@ class RayEngine(Engine):
 def has_cluster() -> bool:
     """Inside a Ray job, `RAY_ADDRESS` is set too."""
     ray = sys.modules.get("ray")
-    return bool(ray and ray.is_initialized()) or os.environ.get("RAY_ADDRESS", "") not in (
-        "",
-        "local",
-    )
+    has_address = os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+    return has_address or bool(ray and ray.is_initialized())
 
 
 @contextmanager

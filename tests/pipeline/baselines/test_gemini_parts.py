@@ -6,8 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pipeline.baselines.gemini.frames import count_frames, jpeg_frames, playing_seconds
-from pipeline.baselines.gemini.instruction import parse_answer
+from pipeline.baselines.gemini.questions import (
+    count_frames,
+    jpeg_frames,
+    parse_answer,
+    playing_seconds,
+)
 from tests.samples import make_clip
 
 NAMES = ["a", "b", "c"]

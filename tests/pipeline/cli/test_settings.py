@@ -44,7 +44,7 @@ def insert_after(path, line, text):
 
 def test_a_new_setting_takes_its_declaration_and_its_use(tmp_path, write):
     scraping = shutil.copytree(ROOT / "pipeline", tmp_path / "pipeline") / "scraping"
-    insert_after(scraping / "settings.py", 'title = "Downloading"', NEW_SETTING)
+    insert_after(scraping / "planning.py", 'title = "Downloading"', NEW_SETTING)
     insert_after(scraping / "planning.py", "download = settings.download\n", ITS_USE)
     write("a.csv", "video,start,end\na,1,2")
     write("a.toml", "politeness = 2")

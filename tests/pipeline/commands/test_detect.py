@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import actionmine
-from pipeline.demo.server import serving
+from pipeline.demo.clips import serving
 from pipeline.encoders.extractor import feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.scraping.encoding import VideoEncoder

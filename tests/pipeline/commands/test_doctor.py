@@ -8,7 +8,7 @@ import pytest
 import actionmine
 from actionmine import ActionmineError
 from pipeline.checks import machine
-from pipeline.checks.findings import Finding
+from pipeline.checks.machine import Finding
 from pipeline.encoders.description import describe_encoder
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.encoders.batching import Batcher
+from pipeline.encoders.embedding import Batcher
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=12), st.integers(1, 2))

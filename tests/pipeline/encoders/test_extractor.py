@@ -10,9 +10,9 @@ from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.messages.errors import ActionmineError
+from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import CentreCrop
 from tests.gpu_memory import scarce_gpu_memory
 from tests.tiny_encoders import TINY_CLIP, save_checkpoint, viclip_state
 

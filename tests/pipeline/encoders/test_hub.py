@@ -1,7 +1,7 @@
 import huggingface_hub
 import pytest
 
-from pipeline.encoders.hub import load_cached_first
+from pipeline.encoders.weights import load_cached_first
 from pipeline.messages.errors import ActionmineError
 
 

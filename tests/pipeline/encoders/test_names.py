@@ -1,7 +1,6 @@
 import pytest
 
-from pipeline.encoders.loading import load_backbone
-from pipeline.encoders.names import DEFAULT_ENCODER, canonical_encoder_name
+from pipeline.encoders.loading import DEFAULT_ENCODER, canonical_encoder_name, load_backbone
 from pipeline.messages.errors import ActionmineError
 
 

@@ -9,8 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from pipeline.encoders.loading import load_backbone
-from pipeline.encoders.names import DEFAULT_ENCODER
+from pipeline.encoders.loading import DEFAULT_ENCODER, load_backbone
 from pipeline.messages.errors import ActionmineError
 from tests.tiny_encoders import TINY_CLIP, save_tiny_clip, tiny_clip
 

@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from localizer.grid import SnippetGrid
-from pipeline.encoders.pooling import pool_snippets
+from pipeline.encoders.snippets import pool_snippets
 
 
 @given(

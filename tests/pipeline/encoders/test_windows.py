@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 
-from pipeline.encoders.windows import sliding_windows
+from pipeline.encoders.snippets import sliding_windows
 
 
 def windows_of(num_frames):

@@ -1,11 +1,11 @@
 import subprocess
 import sys
 
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 
 OWNER = """
 import sys, time
-from pipeline.files.scratch import scratch_folder
+from pipeline.files.paths import scratch_folder
 with scratch_folder(sys.argv[1]) as folder:
     print(folder.name, flush=True)
     time.sleep(60)

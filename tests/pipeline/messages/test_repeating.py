@@ -1,7 +1,7 @@
 import threading
 import time
 
-from pipeline.messages.repeating import every
+from pipeline.messages.progress import every
 
 
 def test_a_call_under_way_ends_before_what_it_uses_is_closed():

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.engines.local import LocalEngine
-from pipeline.monitoring.meter import Meter, Work, working
-from pipeline.monitoring.recording import recorded_meter
+from pipeline.monitoring.meter import Meter, Work, recorded_meter, working
 from pipeline.store.activity import read_activity
 from pipeline.store.store import Store
 from tests.samples import SPACE

@@ -13,9 +13,8 @@ from pipeline.commands.remove import remove
 from pipeline.commands.report import report
 from pipeline.loop.result import RefreshResult
 from pipeline.messages.errors import ActionmineError
-from pipeline.report.links import link_to
 from pipeline.report.review import MOST_VIDEOS
-from pipeline.report.sampling import choose_videos
+from pipeline.report.videos import choose_videos, link_to
 from pipeline.store.features import Attempt, Thumbnail, list_shards, shard_key
 from pipeline.store.store import Store
 from tests.pipeline.report import stores

@@ -3,11 +3,11 @@
 import pytest
 
 import actionmine
-from pipeline.scraping import passes
+from pipeline.scraping import stages
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.planning import due_videos
+from pipeline.scraping.result import Tally
 from pipeline.scraping.running import ScrapeRun
-from pipeline.scraping.tally import Tally
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import Attempt
@@ -30,12 +30,12 @@ def account(outcome, given_up=()):
             for reason in outcome(video.id, history[video.id]):
                 yield failed(video.id, reason).to_table(8)
 
-    rows = passes.account_for(VIDEOS, run_pass, lambda: given_up, 8)
+    rows = stages.account_for(VIDEOS, run_pass, lambda: given_up, 8)
     return sorted((row["id"][0].as_py(), row["reason"][0].as_py()) for row in rows)
 
 
 def test_each_video_gets_one_row_whatever_its_workers_do(monkeypatch):
-    monkeypatch.setattr(passes, "_VIDEOS_PER_PASS", 4)
+    monkeypatch.setattr(stages, "_VIDEOS_PER_PASS", 4)
 
     def outcome(video, history):
         return {

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import actionmine
+from pipeline.store.activity import Pace, PaceLog, read_pace
 from pipeline.store.features import Attempt
-from pipeline.store.pace import Pace, PaceLog, read_pace
 from pipeline.store.store import Store
 from tests.samples import SPACE, add_shard, encoded, failed, files_of
 

@@ -9,11 +9,11 @@ import pytest
 
 import actionmine
 from actionmine import ActionmineError
-from pipeline.demo.server import serving
+from pipeline.demo.clips import serving
 from pipeline.encoders.description import describe_encoder
 from pipeline.scraping.encoding import VideoEncoder
 from pipeline.scraping.fetching import Fetched
-from pipeline.scraping.tally import Tally
+from pipeline.scraping.result import Tally
 from pipeline.store.features import list_shards, shard_key
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store

@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from pipeline.messages.errors import ActionmineError
 from pipeline.store import models
 from pipeline.store.features import Attempt, list_shards
-from pipeline.store.ledger import Ledger
-from pipeline.store.names import file_name_for
-from pipeline.store.removals import change_removed
+from pipeline.store.ledger import Ledger, change_removed
 from pipeline.store.space import UNDECIDED
+from pipeline.store.storage import file_name_for
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
 from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from localizer.segments import Proposals
 from pipeline.store.features import list_shards
 from pipeline.store.labels import LabelSet, write_labels
-from pipeline.training import source, stream
+from pipeline.training import stream
+from pipeline.training.job import TrainingVideo, TrainingVideos
 from pipeline.training.presets import find_preset
-from pipeline.training.videos import TrainingVideo, TrainingVideos
 from tests.samples import stage1_job, synthetic_store, synthetic_video
 
 
@@ -52,13 +52,13 @@ def test_each_epoch_has_each_video_once_and_a_resumed_stream_goes_on(job, load_b
 
 @pytest.mark.parametrize(("load_bytes", "most_reads"), [(1, 12), (2**30, 1)])
 def test_a_shard_is_read_once_an_epoch_or_once_in_all(job, monkeypatch, load_bytes, most_reads):
-    reads, read = Counter(), source.read_features
+    reads, read = Counter(), stream.read_features
 
     def counting(store, shard, ids):
         reads[shard] += 1
         return read(store, shard, ids)
 
-    monkeypatch.setattr(source, "read_features", counting)
+    monkeypatch.setattr(stream, "read_features", counting)
     take(job, 30, load_bytes=load_bytes)
     assert len(reads) == 3
     assert most_reads // 2 <= max(reads.values()) <= most_reads

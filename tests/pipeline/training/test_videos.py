@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.training.videos import TrainingVideo, TrainingVideos
+from pipeline.training.job import TrainingVideo, TrainingVideos
 
 SEGMENTS = np.array([[1.0, 2.0]])
 

@@ -9,8 +9,8 @@ from localizer.learning.mean_teacher import MeanTeacher
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.models import list_models, require_model
 from pipeline.store.weights import load_localizer
+from pipeline.training.job import TrainingVideos
 from pipeline.training.presets import PRESETS
-from pipeline.training.videos import TrainingVideos
 from pipeline.training.worker import train_model
 from tests.samples import add_shard, encoded, stage1_job, synthetic_store
 

@@ -9,10 +9,10 @@ import sys
 import pytest
 
 from pipeline.video.child import running
+from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
+from pipeline.video.download import require_whole
 from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import CentreCrop
-from pipeline.video.wholeness import require_whole
 from tests.samples import make_clip
 
 
@@ -95,7 +95,7 @@ def test_decoding_needs_no_room_on_a_disk(clip):
     script = """
 import pathlib, resource, sys
 from pipeline.video.decode import Decoding
-from pipeline.video.framing import CentreCrop
+from pipeline.video.command import CentreCrop
 resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 path = pathlib.Path(sys.argv[1])
 print(len(list(Decoding(path, fps=30, framing=CentreCrop(36, 32), frame_step=1))))

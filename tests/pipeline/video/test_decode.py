@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import CentreCrop
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
-from pipeline.video.wholeness import require_whole
+from pipeline.video.download import require_whole
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
 from tests.samples import make_clip
 
 
@@ -122,7 +121,7 @@ def test_ffmpeg_needs_little_memory_for_odd_shapes_and_long_stills(tmp_path):
     script = """
 import pathlib, resource, sys
 from pipeline.video.decode import Decoding
-from pipeline.video.framing import CentreCrop
+from pipeline.video.command import CentreCrop
 for path in map(pathlib.Path, sys.argv[1:]):
     print(sum(1 for _ in Decoding(path, fps=30, framing=CentreCrop(256, 224), frame_step=1)))
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)

@@ -8,10 +8,8 @@ from pipeline.messages.errors import ActionmineError
 from pipeline.scraping.fetching import Fetcher
 from pipeline.sources.ids import Video
 from pipeline.video.access import Access
-from pipeline.video.download import download
-from pipeline.video.failures import SiteFailure
-from pipeline.video.limits import DEFAULT_LIMITS, Limits
-from pipeline.video.wording import failure_for
+from pipeline.video.download import download, failure_for
+from pipeline.video.failures import DEFAULT_LIMITS, Limits, SiteFailure
 from tests.s3server import free_port
 from tests.samples import make_clip
 from tests.sites import Reply

@@ -7,8 +7,8 @@ import pytest
 
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
+from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
-from pipeline.video.framing import CentreCrop
 from tests.tiny_encoders import save_tiny_clip
 
 H264 = ("-c:v", "libx264", "-preset", "veryfast")

@@ -2,12 +2,11 @@ import random
 
 import pytest
 
+from pipeline.video.command import CentreCrop
 from pipeline.video.containers import ends_early
 from pipeline.video.decode import Decoding
-from pipeline.video.failures import Reason, VideoFailure
-from pipeline.video.framing import CentreCrop
-from pipeline.video.limits import Limits
-from pipeline.video.wholeness import require_whole
+from pipeline.video.download import require_whole
+from pipeline.video.failures import Limits, Reason, VideoFailure
 from tests.samples import make_clip
 
 SOUND = ("-f", "lavfi", "-i", "sine", "-t", "1")
@@ -95,7 +94,7 @@ def test_what_is_no_video_is_left_to_the_probe(write, body):
 
 
 def test_a_whole_video_of_any_resolution_passes(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.video.wholeness.DEFAULT_LIMITS", Limits(max_side=100))
+    monkeypatch.setattr("pipeline.video.download.DEFAULT_LIMITS", Limits(max_side=100))
     assert require_whole(make_clip(tmp_path / "a.ts", 0.2, source="color=size=640x480")) is None
 
 

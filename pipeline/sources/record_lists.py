@@ -1,15 +1,34 @@
-"""Lists in JSON: an array, JSON Lines, or an object keyed by id."""
+"""Lists whose entries have named fields: Parquet, JSON Lines, a JSON array or object."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pipeline.files.text import find_columns, lines_of, parse_json, read_text
 from pipeline.messages.errors import ActionmineError, some_of
-from pipeline.sources.entries import SPELLINGS, Entry
 
+SPELLINGS = {
+    "id": ["id", "videoid", "ids", "videoids"],
+    "source": [
+        *("url", "videourl", "contenturl", "link", "videolink", "youtubeurl", "youtubelink"),
+        *("youtubeid", "ytid", "urls", "videourls", "links", "videolinks", "youtubeids"),
+        *("uri", "href", "path", "videopath", "filepath", "file", "filename", "video", "source"),
+    ],
+}
 _WRAPPERS = ("database", "videos", "entries", "data")
+
+
+class Entry(NamedTuple):
+    """One video of a list. The values are as the file has them, and not checked yet."""
+
+    place: str
+    """Such as `line 7`."""
+    source: object
+    id: object = None
 
 
 def json_entries(path: Path) -> Iterator[Entry]:
@@ -79,3 +98,23 @@ def _keyed_entry(key: str, value: Any) -> Entry:
 @lru_cache(maxsize=64)
 def _keys(names: tuple[str, ...]) -> dict[str, str]:
     return {column: names[index] for column, index in find_columns(names, SPELLINGS).items()}
+
+
+def parquet_entries(path: Path) -> Iterator[Entry]:
+    try:
+        with path.open("rb") as stream:
+            file = pq.ParquetFile(stream)
+            names = file.schema_arrow.names
+            columns = {column: names[i] for column, i in find_columns(names, SPELLINGS).items()}
+            if not columns:
+                raise ActionmineError(
+                    f"{path} has no column such as `id`, `url` or `youtube_id`, "
+                    f"only: {some_of(names, 10)}."
+                )
+            source = columns.get("source") or columns["id"]
+            batches = file.iter_batches(batch_size=8192, columns=list(columns.values()))
+            rows = (row for batch in batches for row in batch.to_pylist())
+            for number, row in enumerate(rows, 1):
+                yield Entry(f"row {number}", row[source], row.get(columns.get("id")))
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise ActionmineError(f"{path} cannot be read as Parquet: {error}") from None
