@@ -21,6 +21,7 @@ from pipeline.commands.metrics import metrics
 from pipeline.commands.prune import prune
 from pipeline.commands.refresh import refresh
 from pipeline.commands.remove import remove
+from pipeline.commands.repair import repair
 from pipeline.commands.report import report
 from pipeline.commands.rollback import rollback
 from pipeline.commands.scaling import scaling
@@ -48,6 +49,7 @@ __all__ = [
     "prune",
     "refresh",
     "remove",
+    "repair",
     "report",
     "rollback",
     "scaling",

@@ -17,6 +17,7 @@ from pipeline.commands.import_features import ImportFeaturesResult
 from pipeline.commands.metrics import MetricsResult
 from pipeline.commands.prune import PruneResult
 from pipeline.commands.remove import RemoveResult
+from pipeline.commands.repair import RepairResult
 from pipeline.commands.report import ReportResult
 from pipeline.commands.rollback import RollbackResult
 from pipeline.commands.split import SplitResult
@@ -54,6 +55,7 @@ def refresh(
     limit: int | None = ...,
     exclude: str | Path | Sequence[str | Path] | None = ...,
     retry: str | Sequence[str] | None = ...,
+    folder_ids: bool = ...,
     keep_videos: bool = ...,
     downloads: int = ...,
     videos_per_hour: float | None = ...,
@@ -81,6 +83,7 @@ def scrape(
     limit: int | None = ...,
     exclude: str | Path | Sequence[str | Path] | None = ...,
     retry: str | Sequence[str] | None = ...,
+    folder_ids: bool = ...,
     keep_videos: bool = ...,
     downloads: int = ...,
     videos_per_hour: float | None = ...,
@@ -193,6 +196,7 @@ def evaluate(
 def status(*, store: str | Path) -> StatusResult: ...
 def remove(ids: str | Path | Sequence[str | Path], *, store: str | Path) -> RemoveResult: ...
 def compact(*, store: str | Path) -> CompactResult: ...
+def repair(files: str | Sequence[str] | None = ..., *, store: str | Path) -> RepairResult: ...
 def rollback(*, store: str | Path, to: str | None = ...) -> RollbackResult: ...
 def prune(*, store: str | Path, keep: int = ..., yes: bool = ...) -> PruneResult: ...
 def report(
@@ -222,6 +226,8 @@ def import_features(
     window: int | None = ...,
     stride: int | None = ...,
     encoder: str | None = ...,
+    channels_first: bool = ...,
+    retry: Literal["removed"] | None = ...,
 ) -> ImportFeaturesResult: ...
 def import_checkpoint(
     file: str | Path,

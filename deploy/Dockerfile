@@ -23,5 +23,5 @@ COPY jobs jobs
 RUN uv sync --frozen --no-dev --no-editable
 
 USER 10001
-ENV HOME=/home/actionmine RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV HOME=/home/actionmine RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 CMD ["actionmine", "--help"]

@@ -73,7 +73,7 @@ def synthetic_store(location, folder, shards=((0, 1, 2, 3, 4, 5, 6), (7,), (8, 9
 
 def stage1_job(store, annotations, name="m", steps=6, **settings):
     ledger = Ledger.read(store)
-    labeled = select_labeled(ledger, read_annotations(annotations), "training", None)
+    labeled = select_labeled(store, ledger, read_annotations(annotations), "training", None)
     return plan_job(
         store, ledger, name, TrainingSettings(preset="small", steps=steps, **settings), labeled
     )

@@ -18,6 +18,7 @@ spec:
       num-gpus: "0"
     template:
       spec:
+        serviceAccountName: actionmine-head
         securityContext: &not-root
           runAsNonRoot: true
           runAsUser: 10001
@@ -59,6 +60,7 @@ spec:
         resources: '"{\"downloads\": 1}"'
       template:
         spec:
+          serviceAccountName: actionmine
           securityContext: *not-root
           containers:
             - name: ray
@@ -73,6 +75,7 @@ spec:
       rayStartParams: {}
       template:
         spec:
+          serviceAccountName: actionmine
           securityContext: *not-root
           tolerations:
             - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

@@ -10,10 +10,11 @@ spec:
     metadata:
       labels: *labels
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: actionmine
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
+        fsGroup: 10001
       containers:
         - name: metrics
           image: actionmine

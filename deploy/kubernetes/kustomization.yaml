@@ -2,6 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: actionmine
 resources:
+  - accounts.yaml
   - cluster.yaml
   - exporter.yaml
   - inputs.yaml

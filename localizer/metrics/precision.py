@@ -9,6 +9,7 @@ import numpy as np
 from localizer.segments import Proposals, tiou
 
 _DUPLICATE_SECONDS = 1e-3
+_MOST_PAIRS_AT_ONCE = 250_000
 
 
 class ClassScore(NamedTuple):
@@ -22,12 +23,19 @@ def distinct_segments(segments: np.ndarray) -> np.ndarray:
     """True segments without the empty ones and the repeats, which nothing could ever match."""
     segments = segments[np.lexsort(segments.T[::-1])]
     segments = segments[segments[:, 1] - segments[:, 0] >= _DUPLICATE_SECONDS]
-    same = (np.abs(segments[:, None] - segments) <= _DUPLICATE_SECONDS).all(axis=2)
-    return segments[~np.tril(same, k=-1).any(axis=1)]
+    is_repeat = np.zeros(len(segments), bool)
+    for distance in range(1, len(segments)):
+        is_near = np.abs(segments[distance:] - segments[:-distance]) <= _DUPLICATE_SECONDS
+        if not is_near[:, 0].any():
+            break
+        is_repeat[distance:] |= is_near.all(axis=1)
+    return segments[~is_repeat]
 
 
 def match(ranked: np.ndarray, truth: np.ndarray, thresholds: Sequence[float]) -> np.ndarray:
     """Which of one video's `(N, 2)` detections, best first, are hits: `(thresholds, N)`."""
+    if len(ranked) * len(truth) > _MOST_PAIRS_AT_ONCE:
+        return match_one_by_one(ranked, truth, thresholds)
     hits = np.zeros((len(thresholds), len(ranked)), bool)
     overlaps = tiou(ranked[:, None], truth)
     # NumPy's default sort, reversed, on purpose: ActivityNet's evaluator lets it choose between
@@ -45,6 +53,39 @@ def match(ranked: np.ndarray, truth: np.ndarray, thresholds: Sequence[float]) ->
                 matched = detection
                 hit[detection] = True
     return hits
+
+
+def match_one_by_one(
+    ranked: np.ndarray, truth: np.ndarray, thresholds: Sequence[float]
+) -> np.ndarray:
+    """As `match`, but each detection meets only the true segments near it. Those come sorted."""
+    hits = np.zeros((len(thresholds), len(ranked)), bool)
+    taken = np.zeros((len(thresholds), len(truth)), bool)
+    levels, least = np.arange(len(thresholds)), np.asarray(thresholds)
+    # A segment that starts earlier than this is too long to reach any threshold.
+    earliest = ranked[:, 0] - np.abs(ranked[:, 1] - ranked[:, 0]) / least.min()
+    firsts, ends = np.searchsorted(truth[:, 0], [earliest, ranked[:, 1]])
+    for index in np.flatnonzero(firsts < ends):
+        near = np.arange(firsts[index], ends[index])
+        overlaps = tiou(ranked[index], truth[near[0] : near[-1] + 1])
+        free = np.where(taken[:, near[0] : near[-1] + 1], -1, overlaps)
+        best = free.max(axis=1)
+        hits[:, index] = is_hit = best >= least
+        is_best = (free == best[:, None])[is_hit]
+        if is_best.sum() > len(is_best):
+            # A tie, which the sort of the whole row decides, as in `match`.
+            places = np.empty(len(truth), int)
+            places[tiou(ranked[index], truth).argsort()] = np.arange(1, len(truth) + 1)
+            is_best = is_best * places[near]
+        taken[levels[is_hit], near[is_best.argmax(axis=1)]] = True
+    return hits
+
+
+def overlaps_any(segments: np.ndarray, others: np.ndarray) -> np.ndarray:
+    others = others[others[:, 0].argsort()]
+    latest_ends = np.maximum.accumulate(np.append(-np.inf, others[:, 1]))
+    reached = latest_ends[np.searchsorted(others[:, 0], segments[:, 1])]
+    return (reached > segments[:, 0]) & (segments[:, 1] > segments[:, 0])
 
 
 @dataclass(frozen=True)
@@ -99,7 +140,7 @@ def rank_detections(
         all_scores.append(found.scores)
         all_hits.append(match(found.segments, truth.get(video, nothing), thresholds))
         unclear = (ambiguous or {}).get(video, nothing)
-        all_excused.append(tiou(found.segments[:, None], unclear).sum(axis=1) > 0)
+        all_excused.append(overlaps_any(found.segments, unclear))
     order = np.argsort(-np.concatenate(all_scores), kind="stable")
     hits = np.concatenate(all_hits, axis=1)[:, order]
     sizes = [len(detections.get(video, ())) for video in videos]

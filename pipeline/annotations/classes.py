@@ -10,8 +10,14 @@ from pydantic import AfterValidator
 
 from pipeline.files.text import CONTROL, SPREADSHEET_ERROR, find_table, read_text, require_width
 from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
 
 _COMMENT = re.compile(rf"(?!{SPREADSHEET_ERROR.pattern})#(?![,;\t|])")
+_UNIT = re.compile(
+    r"(?:[kc]?m|met(?:er|re)|mile|yard|yd|foot|feet|ft|kg|lb|point(?:er)?|pt|sec(?:ond)?|min(?:ute)?"
+    r"|degree|k|x|v|vs|on)s?\b",
+    re.IGNORECASE,
+)
 _SPELLINGS = {
     "name": [
         *("name", "classname", "labelname", "label", "labels", "class", "classes"),
@@ -56,7 +62,7 @@ def read_class_list(path: Path) -> list[str]:
     names = _names_in_table(lines, path)
     if names is None:
         stripped = {number: line.strip(' \t,;"\xa0') for number, line in enumerate(lines, 1)}
-        names = _without_numbers({number: line for number, line in stripped.items() if line})
+        names = _without_numbers({number: line for number, line in stripped.items() if line}, path)
     if not any(names.values()):
         raise ActionmineError(f"{path} names no classes.")
     return [class_name_at(f"{path}, line {line}", name) for line, name in names.items() if name]
@@ -82,9 +88,27 @@ def _names_in_table(lines: list[str], path: Path) -> dict[int, str] | None:
     return {row.line: row.cell(table.columns["name"]) for row in rows}
 
 
-def _without_numbers(lines: dict[int, str]) -> dict[int, str]:
+def _without_numbers(lines: dict[int, str], path: Path) -> dict[int, str]:
     for pattern in (r'\d+"?[.:)]?[\s,;|]+"?(.+)', r'(.+?)"?[\t,;|] *"?\d+'):
         found = {number: re.fullmatch(pattern, line) for number, line in lines.items()}
-        if all(found.values()):
-            return {number: name[1] for number, name in found.items() if name}
+        if lines and all(found.values()):
+            names = {number: name[1] for number, name in found.items() if name}
+            is_unclear = all(re.match(r"\d+ [^\t,;|]+$", line) for line in lines.values())
+            return _after_a_space(lines, names, path) if is_unclear else names
     return lines
+
+
+def _after_a_space(lines: dict[int, str], names: dict[int, str], path: Path) -> dict[int, str]:
+    """`7 HighJump` is a numbered class, but `100 m sprint` is a name."""
+    numbers = [line.partition(" ")[0].lstrip("0") or "0" for line in lines.values()]
+    repeats = min(len(set(numbers)), len(set(names.values()))) < len(set(lines.values()))
+    counts = [[str(n) for n in range(first, first + len(lines))] for first in (0, 1)]
+    has_unit = any(map(_UNIT.match, names.values()))
+    if numbers in counts and not repeats and (len(lines) > 2 or not has_unit):
+        return names
+    line, name = next(iter(lines.values())), next(iter(names.values()))
+    if has_unit or repeats or len(lines) == 1:
+        say(f"{path}: the numbers are read as part of the names, as in {line!r}.")
+        return lines
+    say(f"{path}: {line!r} is read as the class {name!r}. Under a header `name`, numbers stay.")
+    return names

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.annotations.classes import class_key
 from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.store.ids import match_ids
 
 AGNOSTIC_LABEL = "action"
 """The label of a segment that has no class."""
@@ -34,6 +35,8 @@ class Annotations:
     videos: dict[str, AnnotatedVideo] = field(default_factory=dict)
     empty_segments: int = 0
     """How many were left out because they do not end after their start."""
+    durations: dict[str, float] = field(default_factory=dict)
+    """In seconds, of the videos for which the file states one."""
 
     def add_video(self, video: str, subset: str | None) -> AnnotatedVideo:
         entry = self.videos.setdefault(video, AnnotatedVideo(subset))
@@ -50,6 +53,17 @@ class Annotations:
             video.ambiguous.append(action)
         else:
             video.actions.append(action)
+
+    def under_ids(self, available: Iterable[str]) -> "Annotations":
+        """With each video under the id that it has among these, and its spellings merged."""
+        ids = match_ids(self.videos, available).found
+        durations = {ids.get(name, name): seconds for name, seconds in self.durations.items()}
+        renamed = Annotations(self.source, {}, self.empty_segments, durations)
+        for name, entry in self.videos.items():
+            merged = renamed.add_video(ids.get(name, name), entry.subset)
+            merged.actions += entry.actions
+            merged.ambiguous += entry.ambiguous
+        return renamed
 
     @property
     def subset_names(self) -> list[str]:

@@ -1,14 +1,17 @@
 """The videos that a file names, for choosing or excluding them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from pipeline.annotations.matching import IdIndex, require_match
-from pipeline.annotations.reading import find_annotation_table, read_annotations, video_in
-from pipeline.messages.errors import ActionmineError
+from pipeline.annotations.dataset import Annotations
+from pipeline.annotations.reading import read_annotations
+from pipeline.annotations.tables import find_annotation_table, video_in
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.progress import say
 from pipeline.schema.settings import File, Settings
 from pipeline.sources.lists import is_text_list, read_ids
+from pipeline.sources.text_lists import lone_header
+from pipeline.store.ids import IdIndex, require_match
 
 
 class SubsetSettings(Settings):
@@ -19,28 +22,50 @@ class SubsetSettings(Settings):
     subset: str | None = None
     """Only this subset of --annotations."""
 
-    def choose_among(self, videos: Collection[str], where: str) -> list[str]:
-        if self.annotations is None:
-            if self.subset:
-                raise ActionmineError("--subset needs --annotations.")
+    def read(self) -> Annotations | None:
+        if self.annotations is None and self.subset:
+            raise ActionmineError("--subset needs --annotations.")
+        return read_annotations(self.annotations) if self.annotations else None
+
+    def choose_among(
+        self, videos: Collection[str], annotated: Annotations | None, where: str
+    ) -> list[str]:
+        if annotated is None:
             return list(videos)
-        annotated = read_annotations(self.annotations)
         wanted = annotated.subset(self.subset) if self.subset else annotated.videos
         title = annotated.title(self.subset)
         match = require_match(wanted, videos, title, where)
         say(match.describe(title, where))
-        return list(dict.fromkeys(match.found.values()))
+        return match.ids
 
 
-def read_id_set(path: Path, subset: str | None = None) -> IdIndex:
-    """The videos of annotations, or of one subset of them, or of a list."""
+def videos_named_in(path: Path, index: IdIndex, subset: str | None = None) -> set[str]:
+    """Those of the index that annotations name, or one subset of them, or a list."""
     if not path.exists():
         raise ActionmineError(f"There is no file {path}.")
     if subset is not None:
-        return IdIndex(read_annotations(path).subset(subset, "--pool-subset"))
+        return index.named_by(read_annotations(path).subset(subset, "--pool-subset"))
     if path.is_dir():
-        return IdIndex(read_annotations(path).videos)
+        return index.named_by(read_annotations(path).videos)
     table = find_annotation_table(path) if is_text_list(path) else None
     if table:
-        return IdIndex({video_in(row, table, path) for row in table.rows})
-    return IdIndex(read_ids(path))
+        return index.named_by({video_in(row, table, path) for row in table.rows})
+    named = index.named_by(read_ids(path))
+    header = lone_header(path) if is_text_list(path) else None
+    if header and index.possibly_named_by([header]) - named:
+        raise ActionmineError(
+            f"{path}: {header!r} could be the header or the video of that name. "
+            "Make the first line the header `id`."
+        )
+    return named
+
+
+def excluded_by(paths: Sequence[Path] | None, videos: Collection[str]) -> set[str]:
+    excluded: set[str] = set()
+    index = IdIndex(videos if paths else [])
+    for path in paths or []:
+        named = videos_named_in(path, index)
+        if not named:
+            say(f"--exclude {path} names none of the videos ({some_of(videos, 3)}).")
+        excluded |= named
+    return excluded

@@ -17,13 +17,13 @@ from pipeline.annotations.dataset import (
     Annotations,
     segments_of,
 )
-from pipeline.annotations.matching import match_ids, require_match
 from pipeline.annotations.results import Detection, Results, as_proposals, read_results
 from pipeline.annotations.splits import Side, Split
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import say
 from pipeline.schema.records import Record
+from pipeline.store.ids import require_match
 
 THUMOS_TIOU = (0.3, 0.4, 0.5, 0.6, 0.7)
 _NAMED_THRESHOLDS = {
@@ -174,21 +174,32 @@ def _mean_scores(runs: Sequence[Scores]) -> Scores | None:
     )
 
 
-def read_results_for(videos: Videos, name: str, path: Path) -> tuple[Videos, Results, int]:
-    """The videos to score, the results under their ids, and how many other videos have some."""
-    file = read_results(path)
-    results, excluded = file.results, match_ids(videos, file.excluded_videos).found
+def read_results_for(
+    annotations: Annotations, subset: str | None, path: Path
+) -> tuple[Videos, Results, int, int]:
+    """The videos to score, their results, and how many others have results or are excluded."""
+    file, name = read_results(path), annotations.title(subset)
+    results = file.results
+    videos = annotations.under_ids([*results, *file.excluded_videos]).subset(subset)
+    excluded = [video for video in videos if video in file.excluded_videos]
     if excluded:
         left_out = f"{counted(len(excluded), 'video')} that {path} excludes"
         say(f"Not scored: {left_out} ({some_of(excluded)}).")
-        videos = {video: entry for video, entry in videos.items() if video not in excluded}
+        videos = {
+            video: entry for video, entry in videos.items() if video not in file.excluded_videos
+        }
     if not videos:
         raise ActionmineError(f"No video of {name} is left to score.")
     match = require_match(videos, results, name, str(path))
     outside = len(results.keys() - match.found.values())
     ignored = f" Ignored the results of {counted(outside, 'other video')}." if outside else ""
     say(match.describe(name, str(path)) + ignored)
-    return videos, {video: results[other] for video, other in match.found.items()}, outside
+    return (
+        videos,
+        {video: results[other] for video, other in match.found.items()},
+        outside,
+        len(excluded),
+    )
 
 
 def has_only_proposals(found: Results, annotations: Annotations, path: Path) -> bool:

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.annotations.classes import class_key, class_name_at, read_class_list
-from pipeline.annotations.reading import find_annotation_table, is_json, read_annotations
+from pipeline.annotations.reading import is_json, read_annotations
 from pipeline.annotations.splits import Side, SplitSettings
+from pipeline.annotations.tables import find_annotation_table
 from pipeline.files.arrays import read_arrays
 from pipeline.files.paths import user_path
+from pipeline.files.suffixes import has_video_suffix
 from pipeline.files.text import read_json
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.settings import Texts
-from pipeline.sources.ids import has_video_suffix, is_web_url
+from pipeline.sources.ids import is_web_url
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names")
 

@@ -1,15 +1,17 @@
 """Another tool's proposals, as the candidates to name."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from localizer.segments import Proposals
-from pipeline.annotations.matching import IdIndex
 from pipeline.annotations.results import as_proposals, read_results
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.store.features import VideoFeatures
+from pipeline.store.ids import match_ids
 
 
 class ProposalFile:
@@ -17,7 +19,6 @@ class ProposalFile:
         results = read_results(path).results
         self.path = path
         self.by_video = {video: as_proposals(found) for video, found in results.items()}
-        self._index = IdIndex(results)
         self._num_labels = len({d.get("label") for found in results.values() for d in found})
         self._absent: list[str] = []
         self._num_taken = self._num_unusable = 0
@@ -29,12 +30,24 @@ class ProposalFile:
                     "actionness lies between 0 and 1. Convert logits or percentages first."
                 )
 
+    def use_ids(self, videos: Iterable[str]) -> None:
+        """Puts the proposals under these ids, where they name them in another spelling."""
+        ids, renamed = match_ids(self.by_video, videos).found, defaultdict(list)
+        for name, found in self.by_video.items():
+            renamed[ids.get(name, name)].append(found)
+        self.by_video = {
+            video: Proposals(
+                np.concatenate([part.segments for part in parts]),
+                np.concatenate([part.scores for part in parts]),
+            )
+            for video, parts in renamed.items()
+        }
+
     def candidates(self, video: VideoFeatures) -> Proposals:
-        listed = self._index.find(video.id)
-        if listed is None:
+        if video.id not in self.by_video:
             self._absent.append(video.id)
             return as_proposals([])
-        found = self.by_video[listed]
+        found = self.by_video[video.id]
         starts, ends = found.segments.T
         usable = np.minimum(ends, video.duration_seconds) > np.maximum(starts, 0)
         self._num_taken += len(found)

@@ -159,7 +159,7 @@ def _honours_conditions(storage: Storage) -> bool:
         storage.names("leases")
     finally:
         storage.delete(key)
-    return swapped and not overwritten
+    return swapped and not overwritten and storage.honours_conditions()
 
 
 def _output(*command: str) -> str:

@@ -21,6 +21,7 @@ COMMANDS: list[Words] = [
     ("status",),
     ("remove",),
     ("compact",),
+    ("repair",),
     ("rollback",),
     ("prune",),
     ("report",),

@@ -16,8 +16,11 @@ _KINDS = {bool: "true or false", float: "a number", int: "a whole number"}
 
 def read_settings(path: Path, command: tuple[str, ...]) -> dict[str, Any]:
     """The file's settings for one command, under the names of its flags."""
-    table = _read_toml(path)
-    _check(table, (), path)
+    try:
+        table = _read_toml(path)
+        _check(table, (), path)
+    except RecursionError:
+        raise ActionmineError(f"{path} is nested far more deeply than any setting is.") from None
     settings: dict[str, Any] = {}
     for depth in range(len(command) + 1):
         settings |= {_flag(key): v for key, v in table.items() if not isinstance(v, dict)}

@@ -56,7 +56,7 @@ def baseline_prompts(
     opened = Store.open(store)
     stored, ledger = find_prompts(opened, name), read_ledger(opened)
     annotated = read_annotations(labels.annotations)
-    labeled = select_labeled(ledger, annotated, labels.subset, labels.read_split())
+    labeled = select_labeled(opened, ledger, annotated, labels.subset, labels.read_split())
     say("\n".join(labeled.notes))
     keys = {class_key(action.label) for actions in labeled.actions.values() for action in actions}
     classes = [label for label in annotated.classes if class_key(label) in keys]
@@ -67,7 +67,7 @@ def baseline_prompts(
     )
     wanted = PromptJob(
         name=name,
-        fingerprint=fingerprint(settings, labeled.actions),
+        fingerprint=fingerprint(settings, labeled.actions, *ledger.fingerprint_of(labeled.actions)),
         settings=settings,
         subset=labels.subset,
         classes=classes,

@@ -40,6 +40,7 @@ def compact(*, store: Location) -> CompactResult:
         holding(opened.storage, "scrape") as scraping,
         holding(opened.storage, "models") as training,
     ):
+        opened = opened.under(scraping)
         ledger = read_ledger(opened, repair=True)
         compaction = Compaction(opened, ledger, [scraping, training])
         with progress("compact", len(compaction.groups), "shards") as show:

@@ -83,7 +83,7 @@ def detect(
         raise ActionmineError("--candidates takes no classes, --proposals or --max-detections.")
     given = ProposalFile(proposals) if proposals else None
     ledger = read_ledger(opened)
-    inputs = Inputs.choose(videos, listed, ledger, given)
+    inputs = Inputs.choose(videos, listed, opened, ledger, given)
     names, classifier = choose_classifier(opened, classes.read_names(), naming)
     finder = Finder(opened, card, given, names, classifier, settings, computing.precision)
     engine = choose_engine("ray" if computing.engine == "ray" else "local", None)

@@ -97,10 +97,10 @@ def evaluate(
             "Give one a split, in order, or choose a split with --split-index."
         )
     thresholds = scoring.parse_thresholds(tiou or scoring.THUMOS_TIOU)
-    videos = annotated.subset(subset)
+    annotated.subset(subset)
     runs = []
     for number, path in enumerate(results):
-        scored, found, outside = scoring.read_results_for(videos, annotated.title(subset), path)
+        scored, found, outside, excluded = scoring.read_results_for(annotated, subset, path)
         ignores_labels = agnostic or scoring.has_only_proposals(found, annotated, path)
         for classes in splits if len(results) == 1 else [splits[number % len(splits)]]:
             if classes:
@@ -115,7 +115,7 @@ def evaluate(
                     videos=len(scope),
                     videos_without_results=len(scope.keys() - found.keys()),
                     ignored_videos=outside,
-                    excluded_videos=len(videos) - len(scored),
+                    excluded_videos=excluded,
                 )
             )
     return EvaluateResult(**dict(scoring.mean_of(runs)), runs=runs, show_classes=per_class)

@@ -1,8 +1,11 @@
 """`export features`: a NumPy file for each video."""
 
+import io
+
 import numpy as np
 
 from pipeline.commands.calling import command
+from pipeline.files.paths import write_file
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import progress
 from pipeline.schema.records import Result
@@ -33,6 +36,8 @@ def export_features(*, store: Location, output: File) -> ExportFeaturesResult:
     output.mkdir(parents=True, exist_ok=True)
     with progress("export", len(ledger.stored), "videos") as set_progress:
         for done, video in enumerate(ledger.stream_features(opened, ledger.stored), 1):
-            np.save(output / f"{file_name_for(video.id)}.npy", video.features)
+            content = io.BytesIO()
+            np.save(content, video.features)
+            write_file(output / f"{file_name_for(video.id)}.npy", content.getvalue())
             set_progress(done, "")
     return ExportFeaturesResult(videos=len(ledger.stored), output=str(output))

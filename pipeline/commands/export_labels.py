@@ -6,7 +6,7 @@ from pydantic_core import to_json
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AGNOSTIC_LABEL
-from pipeline.annotations.idsets import read_id_set
+from pipeline.annotations.idsets import excluded_by
 from pipeline.commands.calling import command
 from pipeline.files.paths import write_file
 from pipeline.messages.errors import ActionmineError, some_of
@@ -55,13 +55,13 @@ def export_labels(
     """
     opened = Store.open(store)
     label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
-    barred = [read_id_set(path) for path in exclude or []]
     ledger = read_ledger(opened)
+    barred = excluded_by(exclude, ledger.stored)
     database, empty, excluded = {}, 0, 0
     for video, found in stream_labels(
         opened, ledger, label_set.folder, label_set.shards, label_set.threshold
     ):
-        if any(video in ids for ids in barred):
+        if video in barred:
             excluded += 1
         # ActionFormer's training fails on a video without segments.
         elif not len(found):

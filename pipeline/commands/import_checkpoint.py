@@ -51,6 +51,8 @@ def import_checkpoint(
         heads: Attention heads. Default: 4.
     """
     models.check_new_name(name)
+    if attention_window and attention_window % 2 == 0:
+        raise ActionmineError(f"--attention-window must be odd, not {attention_window}.")
     given = {"attention_window": attention_window, "heads": heads}
     unrecorded = find_preset(preset).architecture.model_dump()
     unrecorded |= {setting: value for setting, value in given.items() if value is not None}

@@ -1,17 +1,23 @@
 """`import features`: add features that were made elsewhere."""
 
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
 from pipeline.commands.calling import command
 from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.loading import canonical_encoder_name
-from pipeline.exchange.features import common_dimension, find_feature_files, read_feature_file
-from pipeline.messages.errors import ActionmineError
+from pipeline.exchange.features import common_dimension, find_feature_files, read_video
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
-from pipeline.messages.progress import progress
+from pipeline.messages.progress import progress, say
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Count, File, Location, Rate
-from pipeline.store.features import OK, Attempt
+from pipeline.store.features import OK, Attempt, digest_of
 from pipeline.store.leases import holding
 from pipeline.store.ledger import REMOVED, read_ledger
+from pipeline.store.returning import bring_back
 from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
@@ -21,12 +27,26 @@ class ImportFeaturesResult(Result):
     imported: int
     already_stored: int
     """Files that were skipped, because the store has a video with their id, or it was removed."""
+    removed: int = 0
+    """Those of them that were removed."""
+    different: list[str] = Field(default_factory=list)
+    """Those of them under whose id the store has other features."""
     space: FeatureSpace
 
     def summary(self) -> str:
-        skipped = f" Skipped {self.already_stored:,} whose ids the store has already."
-        imported = f"Imported {counted(self.imported, 'video')}: {self.space.describe()}."
-        return imported + (skipped if self.already_stored else "")
+        parts = [f"Imported {counted(self.imported, 'video')}: {self.space.describe()}."]
+        if self.already_stored > self.removed:
+            parts.append(
+                f"Skipped {self.already_stored - self.removed:,} whose ids the store has already."
+            )
+        if self.different:
+            parts.append(
+                f"It has other features for {some_of(self.different)}: to replace them, `remove` "
+                "them and import with --retry removed."
+            )
+        if self.removed:
+            parts.append(f"Skipped {self.removed:,} that were removed; --retry removed takes them.")
+        return " ".join(parts)
 
 
 @command
@@ -38,16 +58,20 @@ def import_features(
     window: Count | None = None,
     stride: Count | None = None,
     encoder: str | None = None,
+    channels_first: bool = False,
+    retry: Literal["removed"] | None = None,
 ) -> ImportFeaturesResult:
-    """Add features made elsewhere: an .npy or .npz file of (snippets, dimensions) per video.
+    """Add features made elsewhere: a file of (snippets, dimensions) per video.
 
     Args:
-        folder: The files, each named by its video's id.
+        folder: The .npy, .npz, .pt or .csv files, each named by its video's id.
         store: A folder or an s3:// prefix. It is made if there is none.
         fps: The frame rate at which they were made. Default: the store's.
         window: Frames per snippet. Default: the store's.
         stride: Frames from one snippet to the next. Default: the store's.
         encoder: What made them. It lets detect take --classes and new videos.
+        channels_first: The arrays are (dimensions, snippets).
+        retry: Import the videos that were removed, too.
     """
     files = find_feature_files(folder)
     existing = Store.find(store)
@@ -60,34 +84,46 @@ def import_features(
         raise ActionmineError("A new store needs --fps, --window and --stride.")
     if encoder:
         its_space = describe_encoder(canonical_encoder_name(encoder), frame_step=1)
+        its_space = its_space.keeping_framing_of(existing.space) if existing else its_space
         fields |= its_space.model_dump(exclude={*given, "frame_step"})
     expected = fields.get("dimension", existing.space.dimension if existing else None)
 
     # Everything is checked before anything is written, so a bad file leaves the store as it was.
-    shapes = {}
-    with progress("check", len(files), "files") as set_progress:
-        for path in files.values():
-            shapes[path] = read_feature_file(path).shape
+    shapes, digests = {}, {}
+    notes: dict[str, Path] = {}
+    with progress("check", len(files), "videos") as set_progress:
+        for video, paths in files.items():
+            features = read_video(paths, channels_first, notes)
+            shapes[paths[0]], digests[video] = features.shape, digest_of(features)
             set_progress(len(shapes), "")
+    for note, path in notes.items():
+        say(f"{note}, as in {path}.")
     space = FeatureSpace(**fields | {"dimension": common_dimension(shapes, expected)})
     opened = Store.open_for(store, space)
     with holding(opened.storage, "scrape") as lease:
+        opened = opened.under(lease)
+        if retry:
+            bring_back(opened, lease, files, lambda video, held: held.digest != digests[video])
         ledger = read_ledger(opened, repair=True)
-        new = {
-            video: path
-            for video, path in files.items()
-            if ledger.state_of(video) not in (OK, REMOVED)
-        }
+        new = [video for video in files if ledger.state_of(video) not in (OK, REMOVED)]
         with (
-            progress("import", len(new), "files") as set_progress,
+            progress("import", len(new), "videos") as set_progress,
             ShardWriter(opened, lease) as writer,
         ):
-            for done, (video, path) in enumerate(new.items(), 1):
-                features = read_feature_file(path)
+            for done, video in enumerate(new, 1):
+                features = read_video(files[video], channels_first, notes)
                 seconds = space.grid.duration_seconds(len(features))
-                row = Attempt(video, str(path.resolve()), features, duration_seconds=seconds)
+                source = str(files[video][0].resolve())
+                row = Attempt(video, source, features, duration_seconds=seconds)
                 writer.add(row.to_table(space.dimension))
                 set_progress(done, "")
+    stored = {video: ledger.stored[video].digest for video in files if video in ledger.stored}
     return ImportFeaturesResult(
-        imported=len(new), already_stored=len(files) - len(new), space=opened.space
+        imported=len(new),
+        already_stored=len(files) - len(new),
+        removed=len(ledger.removed.intersection(files)),
+        different=[
+            video for video, digest in stored.items() if digest not in (None, digests[video])
+        ],
+        space=opened.space,
     )

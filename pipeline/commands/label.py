@@ -32,7 +32,8 @@ def label(
     """
     opened = Store.open(store)
     card = require_model(opened, model)
-    with holding(opened.storage, "models"):
+    with holding(opened.storage, "models") as lease:
+        opened = opened.under(lease)
         ledger = read_ledger(opened)
         shards = list(ledger.by_shard(ledger.stored))
         labeling = Labeling(opened, ledger, card, name or card.name, shards, settings)

@@ -39,9 +39,9 @@ def prune(*, store: Location, keep: Index = 3, yes: bool = False) -> PruneResult
     """
     opened = Store.open(store)
     if yes:
-        with holding(opened.storage, "models"):
+        with holding(opened.storage, "models") as lease:
             pruning = plan_pruning(opened, keep)
-            pruning.run(opened)
+            pruning.run(opened.under(lease))
     else:
         pruning = plan_pruning(opened, keep)
     return PruneResult(

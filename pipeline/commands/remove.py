@@ -1,15 +1,18 @@
 """`remove`: take videos out of the pool."""
 
-from pipeline.annotations.idsets import read_id_set
-from pipeline.annotations.matching import IdIndex
+from pathlib import PurePath
+
+from pipeline.annotations.idsets import videos_named_in
 from pipeline.commands.calling import command
 from pipeline.files.paths import user_path
+from pipeline.files.suffixes import has_video_suffix
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Location, Locations
-from pipeline.sources.ids import has_video_suffix, web_video
-from pipeline.store.ledger import change_removed, read_ledger
+from pipeline.sources.ids import web_video
+from pipeline.store.ids import IdIndex, folder_is_ignored
+from pipeline.store.ledger import Ledger, change_removed, read_ledger
 from pipeline.store.store import Store
 
 
@@ -42,10 +45,10 @@ def remove(ids: Locations, *, store: Location) -> RemoveResult:
         path, on_the_web = user_path(name), web_video(name)
         found = known.find(name) or (on_the_web and known.find(on_the_web.id))
         if found:
+            _require_its_folder(name, found, ledger)
             videos.add(found)
         elif "://" not in name and not has_video_suffix(name) and path.exists():
-            listed = read_id_set(path)
-            named = {video for video in known.ids if video in listed}
+            named = videos_named_in(path, known)
             videos |= named
             unknown += [] if named else [f"named in {name}"]
         else:
@@ -56,3 +59,15 @@ def remove(ids: Locations, *, store: Location) -> RemoveResult:
     return RemoveResult(
         removed=len(videos - ledger.removed), already_removed=len(videos & ledger.removed)
     )
+
+
+def _require_its_folder(name: str, video: str, ledger: Ledger) -> None:
+    """`day2/clip.mp4` must not remove the `clip` that came from `day1`."""
+    if "://" in name or not folder_is_ignored(name, video) or video not in ledger.stored:
+        return
+    source = ledger.stored[video].source
+    if user_path(name).resolve().parent.name != PurePath(source).parent.name:
+        raise ActionmineError(
+            f"{name} may not be the store's {video!r}, which came from {source}. To remove that, "
+            "give its id. Nothing was removed."
+        )

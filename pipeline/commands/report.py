@@ -10,13 +10,14 @@ from pipeline.commands.calling import command
 from pipeline.files.paths import check_writable, write_file
 from pipeline.messages.formatting import counted
 from pipeline.report.page import render_page
-from pipeline.report.reading import Reading, open_read_only
+from pipeline.report.reading import Reading
 from pipeline.report.review import MOST_VIDEOS, review_store
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Index, Location
 from pipeline.store.labels import require_label_set
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
+from pipeline.store.store import Store
 
 DEFAULT_OUTPUT = Path("report.html")
 
@@ -56,7 +57,7 @@ def report(
         model: The model whose detections are shown. Default: the current one, or else the newest.
         sample: How many videos to show, up to 100.
     """
-    opened = open_read_only(store)
+    opened = Store.open(store)
     check_writable(output)
     card = require_model(opened, model) if model else None
     label_set = require_label_set(opened, labels) if labels else None

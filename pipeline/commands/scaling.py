@@ -14,6 +14,7 @@ from pipeline.report.plots import check_plot_path, plot_gains
 from pipeline.schema.settings import Count, File, Location, as_list
 from pipeline.store.leases import holding
 from pipeline.store.ledger import read_ledger
+from pipeline.store.repair import repair_models
 from pipeline.store.store import Store
 from pipeline.workers.engine import Computing
 
@@ -43,8 +44,12 @@ def scaling(
         raise ActionmineError("A gain is measured on held-out videos. Name them with --holdout.")
     opened = Store.open(store)
     engine = choose_engine(computing.engine, settings.training.workers)
-    with holding(opened.storage, "models"):
-        planner = Planner(opened, read_ledger(opened), truth, settings)
+    with holding(opened.storage, "models") as lease:
+        opened = opened.under(lease)
+        repair_models(opened)
+        planner = Planner(
+            opened, read_ledger(opened), truth, settings, precision=computing.precision
+        )
         result = measure_scaling(planner, engine, computing.precision, sizes)
     if output:
         gains = {pool.pool_size: (pool.gain.points, pool.gain.interval) for pool in result.pools}

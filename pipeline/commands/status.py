@@ -6,10 +6,16 @@ from pipeline.messages.formatting import counted, tally
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Location
 from pipeline.store.features import shard_key
-from pipeline.store.history import RefreshRun, find_run, list_runs
-from pipeline.store.labels import list_label_sets, require_label_set
+from pipeline.store.history import RefreshRun, find_run, last_trained, list_runs
+from pipeline.store.labels import list_label_sets, whole_label_set
 from pipeline.store.ledger import read_ledger
-from pipeline.store.models import HoldoutScore, ModelCard, current_model, read_cards
+from pipeline.store.models import (
+    HoldoutScore,
+    ModelCard,
+    check_weights,
+    read_cards,
+    whole_pointer,
+)
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 
@@ -21,16 +27,20 @@ class ModelStatus(Result):
     steps: int | None
     """None for an imported checkpoint."""
     score: HoldoutScore | None
-    """The latest that `refresh` measured."""
+    """On the held-out videos of the current model's score, or else the latest."""
+    comparable: bool
+    """Whether it is on those videos."""
 
     @classmethod
-    def of(cls, card: ModelCard) -> "ModelStatus":
+    def of(cls, card: ModelCard, holdout: str | None) -> "ModelStatus":
+        latest = next(reversed(card.scores.values()), None)
         return cls(
             name=card.name,
             preset=card.preset,
             parent=card.training.parent if card.training else None,
             steps=card.training.steps if card.training else None,
-            score=next(reversed(card.scores.values()), None),
+            score=card.scores.get(holdout or "", latest),
+            comparable=holdout in card.scores,
         )
 
     def summary(self) -> str:
@@ -38,7 +48,8 @@ class ModelStatus(Result):
         if self.parent:
             parts[-1] += f" from {self.parent}"
         if self.score:
-            parts.append(f"average AP {self.score.average:.1f} on {self.score.subset}")
+            caveat = "" if self.comparable else " (another holdout: not comparable)"
+            parts.append(f"average AP {self.score.average:.1f} on {self.score.subset}{caveat}")
         return ", ".join(parts)
 
 
@@ -65,6 +76,8 @@ class StatusResult(Result):
     shards: int
     damaged_shards: list[str]
     """Those whose small columns cannot be read. Their videos are not counted."""
+    damaged_files: list[str]
+    """Records that were left out, and the current model's weights if they are damaged."""
     models: list[ModelStatus]
     label_sets: list[LabelSetStatus]
     prompts: list[str]
@@ -81,6 +94,7 @@ class StatusResult(Result):
             *(("labels", label_set.summary()) for label_set in self.label_sets),
             *(("prompts", name) for name in self.prompts),
             ("current", self.current or "none; `actionmine refresh` sets it"),
+            *(("damaged", key) for key in self.damaged_shards + self.damaged_files),
             *([("refresh", self.last_refresh.summary())] if self.last_refresh else []),
         ]
         return "\n".join(f"{topic:9} {text}" for topic, text in lines)
@@ -96,7 +110,15 @@ def status(*, store: Location) -> StatusResult:
     opened = Store.open(store)
     ledger = read_ledger(opened)
     runs = list_runs(opened)
-    label_sets = (require_label_set(opened, name) for name in list_label_sets(opened))
+    last_refresh = find_run(opened, runs[-1]) if runs else None
+    label_sets = list(filter(None, (whole_label_set(opened, n) for n in list_label_sets(opened))))
+    cards, pointer = read_cards(opened), whole_pointer(opened)
+    current = [card for card in cards if pointer and card.name == pointer.model]
+    for card in current:
+        check_weights(opened, card)
+    # Read only so that damage to it is named.
+    last_trained(opened)
+    holdout = next((key for card in current + cards[::-1] for key in reversed(card.scores)), None)
     return StatusResult(
         store=opened.storage.location,
         space=opened.space,
@@ -104,9 +126,10 @@ def status(*, store: Location) -> StatusResult:
         video_seconds=sum(video.duration_seconds for video in ledger.stored.values()),
         shards=len(ledger.shards),
         damaged_shards=[shard_key(shard) for shard in ledger.damaged],
-        models=[ModelStatus.of(card) for card in read_cards(opened)],
+        damaged_files=sorted(opened.passed_over),
+        models=[ModelStatus.of(card, holdout) for card in cards],
         label_sets=[LabelSetStatus(**label_set.model_dump()) for label_set in label_sets],
         prompts=list_prompts(opened),
-        current=current_model(opened),
-        last_refresh=find_run(opened, runs[-1]) if runs else None,
+        current=pointer.model if pointer else None,
+        last_refresh=last_refresh,
     )

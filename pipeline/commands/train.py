@@ -1,17 +1,20 @@
 """`train`: choose the videos, and have a model trained on them."""
 
-from pipeline.annotations.idsets import read_id_set
+from pipeline.annotations.idsets import videos_named_in
 from pipeline.annotations.reading import read_annotations
 from pipeline.commands.calling import command
 from pipeline.engines.choice import choose_engine
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import say
 from pipeline.schema.settings import Count, File, Location
+from pipeline.store.ids import IdIndex
 from pipeline.store.labels import require_label_set
 from pipeline.store.leases import holding
 from pipeline.store.ledger import read_ledger
-from pipeline.store.models import check_new_name, require_model
+from pipeline.store.models import check_new_name, require_model, whole_card
+from pipeline.store.repair import repair_models
 from pipeline.store.store import Store
+from pipeline.training.lineage import trained_on
 from pipeline.training.planning import TrainingSettings, plan_job
 from pipeline.training.running import TrainResult, run_training
 from pipeline.training.selection import LabeledSettings, select_labeled, select_pool
@@ -50,21 +53,26 @@ def train(
     if pool_subset and not pool:
         raise ActionmineError("--pool-subset needs --pool.")
     opened = Store.open(store)
-    with holding(opened.storage, "models"):
+    with holding(opened.storage, "models") as lease:
+        opened = opened.under(lease)
+        repair_models(opened)
         label_set = require_label_set(opened, pseudo_labels) if pseudo_labels else None
         init = init or (label_set.model if label_set else None)
         parent = require_model(opened, init) if init else None
         ledger = read_ledger(opened)
         annotations = read_annotations(labels.annotations)
-        labeled = select_labeled(ledger, annotations, labels.subset, labels.read_split())
+        labeled = select_labeled(opened, ledger, annotations, labels.subset, labels.read_split())
         say("\n".join(labeled.notes))
         unlabeled = None
         if label_set:
-            wanted = read_id_set(pool, pool_subset) if pool else None
+            wanted = videos_named_in(pool, IdIndex(ledger.stored), pool_subset) if pool else None
             unlabeled = select_pool(opened, ledger, label_set, labeled.barred, wanted, pool_size)
             if not unlabeled.videos:
                 raise ActionmineError(unlabeled.describe())
             say(unlabeled.describe())
         job = plan_job(opened, ledger, name, training, labeled, unlabeled, parent)
+        teachers = [parent, whole_card(opened, label_set.model) if label_set else None]
+        seen = [trained_on(opened, ledger, card) for card in teachers if card]
+        job = job.inheriting(set().union(*seen))
         engine = choose_engine(computing.engine, training.workers)
         return run_training(job, engine, training.workers, computing.precision)

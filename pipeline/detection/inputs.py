@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from pipeline.annotations.idsets import SubsetSettings
-from pipeline.annotations.matching import IdIndex, require_match
+from pipeline.annotations.lengths import check_lengths
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.files.paths import user_path
 from pipeline.messages.errors import ActionmineError, some_of
@@ -21,6 +21,7 @@ from pipeline.scraping.stages import Scraper, account_for
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import VideoFeatures, features_in
+from pipeline.store.ids import IdIndex, require_match
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
 from pipeline.video.failures import Reason
@@ -37,19 +38,28 @@ class Inputs:
         cls,
         videos: Sequence[Location] | None,
         listed: SubsetSettings,
+        store: Store,
         ledger: Ledger,
         given: ProposalFile | None,
     ) -> "Inputs":
         # No error beside --annotations, which a settings file often gives to every command.
         if videos:
-            return cls.resolve(videos, ledger)
+            inputs = cls.resolve(videos, ledger)
+            if given:
+                given.use_ids([*ledger.stored, *(video.id for video in inputs.new)])
+            return inputs
         if not ledger.stored:
             raise ActionmineError("The store has no encoded video. Name a file or a URL.")
-        stored = listed.choose_among(ledger.stored, "the store")
-        if given and not listed.annotations:
+        annotated = listed.read()
+        if annotated:
+            check_lengths(annotated.under_ids(ledger.stored), ledger, store.space)
+        stored = listed.choose_among(ledger.stored, annotated, "the store")
+        if given:
+            given.use_ids(ledger.stored)
+        if given and not annotated:
             match = require_match(given.by_video, stored, str(given.path), "the store")
             say(match.describe(str(given.path), "the store"))
-            stored = list(dict.fromkeys(match.found.values()))
+            stored = match.ids
         return cls(stored, [])
 
     @classmethod
@@ -63,7 +73,7 @@ class Inputs:
                 continue
             found = index.find(argument)
             # A path that is not there is a mistake, even if the store has a video of that name.
-            if found and found.endswith(argument.removeprefix("v_")):
+            if found and argument.removeprefix("v_") in found:
                 stored.append(found)
             else:
                 raise ActionmineError(
@@ -96,6 +106,7 @@ class Inputs:
             # One at a time here, so that a video's features do not depend on its neighbours.
             return scraper.run_pass(engine, videos, workers, alone or engine.in_process, 0)
 
+        notes = set()
         engine.require_visible(None, *some_local_files(self.new))
         with engine.running(), closing(account_for(self.new, run_pass, list, 0)) as rows:
             for row in rows:
@@ -106,4 +117,7 @@ class Inputs:
                     raise ActionmineError(f"{video} failed: {message}")
                 if reason:
                     failures[video] = f"{reason}: {message}"
+                elif message and message not in notes:
+                    notes.add(message)
+                    say(f"{video}: {message}")
                 yield from features_in(row, space.dimension)

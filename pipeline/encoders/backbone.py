@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from pipeline.store.space import Preprocessing
+from pipeline.store.space import Framing, Preprocessing
 
 _BATCH_TEXTS = 64
 
@@ -56,11 +56,14 @@ class Backbone:
     text: TextSide | None = None
     encodes_windows: bool = False
     """Whether `vision` takes a snippet's frames together, as `(N, frames, 3, size, size)`."""
+    framing: Framing = "crop"
 
     @property
     def preprocessing(self) -> Preprocessing:
-        resize = round(self.size * 256 / 224)
-        return Preprocessing(resize=resize, crop=self.size, mean=self.mean, std=self.std)
+        resize = round(self.size * 256 / 224) if self.framing == "crop" else self.size
+        return Preprocessing(
+            resize=resize, crop=self.size, mean=self.mean, std=self.std, framing=self.framing
+        )
 
     def weights_digest(self) -> str:
         """Of the values alone, so that a library that renames its layers keeps the digest."""

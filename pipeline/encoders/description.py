@@ -33,12 +33,11 @@ def feature_space_for(
     if store is None or store.space == UNDECIDED:
         if not (decide or encoder or frame_step):
             return UNDECIDED
-        space = describe_encoder(encoder or DEFAULT_ENCODER, frame_step or 1, in_process)
-        if space.frame_step > space.window:
+        if (frame_step or 1) > UNDECIDED.window:
             raise ActionmineError(
-                f"--frame-step can be at most {space.window}, a snippet's frames."
+                f"--frame-step can be at most {UNDECIDED.window}, a snippet's frames."
             )
-        return space
+        return describe_encoder(encoder or DEFAULT_ENCODER, frame_step or 1, in_process)
     if frame_step:
         store.require_space(store.space.model_copy(update={"frame_step": frame_step}))
     if not encoder or encoder == store.space.encoder:
@@ -46,6 +45,7 @@ def feature_space_for(
         return store.space
     timing = store.space.model_dump(include={"fps", "window", "stride", "frame_step"})
     space = describe_encoder(encoder, frame_step or 1, in_process).model_copy(update=timing)
+    space = space.keeping_framing_of(store.space)
     store.require_space(space)
     return space
 

@@ -18,13 +18,17 @@ from pipeline.encoders.snippets import pool_snippets, sliding_windows
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
 from pipeline.store.space import FeatureSpace
-from pipeline.video.command import CentreCrop
+from pipeline.video.command import CentreCrop, Framing, Stretch
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
 
 _FRAMES_PER_REQUEST = 8
 _MOST = 16
 _SIDE = 96
+_HDR_NOTE = (
+    "HDR video is not tone-mapped, so the encoder sees paler colours than a player shows. "
+    "For the best names, convert it to SDR first."
+)
 
 
 class Extraction(NamedTuple):
@@ -34,6 +38,7 @@ class Extraction(NamedTuple):
     encoded_frames: int
     """Where whole windows are encoded, a frame counts once for each."""
     thumbnails: list[Thumbnail]
+    message: str | None
 
 
 def feature_space(name: str, backbone: Backbone, frame_step: int) -> FeatureSpace:
@@ -67,7 +72,10 @@ class Extractor:
         nvdec: bool = False,
     ) -> None:
         self._space, self._nvdec = space, nvdec
-        self._preprocessing = backbone.preprocessing
+        sizes = space.preprocessing or backbone.preprocessing
+        self._framing: Framing = CentreCrop(sizes.resize, sizes.crop)
+        if sizes.framing == "stretch":
+            self._framing = Stretch(sizes.crop)
         self._encodes_windows = backbone.encodes_windows
         self._frames_each = space.window // space.frame_step if self._encodes_windows else 1
         embedder = Embedder(backbone, precision)
@@ -79,14 +87,24 @@ class Extractor:
         self._requests_ahead = 1 + batch_size // self._request_size
 
     def extract(self, path: Path, limits: Limits = DEFAULT_LIMITS) -> Extraction:
+        if self._nvdec:
+            try:
+                return self._extract(path, limits, nvdec=True)
+            except VideoFailure as failure:
+                # A GPU lacks some codecs, so only the CPU's failure counts against the file.
+                if failure.reason != Reason.CORRUPT:
+                    raise
+        return self._extract(path, limits, nvdec=False)
+
+    def _extract(self, path: Path, limits: Limits, nvdec: bool) -> Extraction:
         space, step = self._space, self._space.frame_step
         decoding = Decoding(
             path,
             fps=space.fps,
-            framing=CentreCrop(self._preprocessing.resize, self._preprocessing.crop),
+            framing=self._framing,
             frame_step=step,
             limits=limits,
-            nvdec=self._nvdec,
+            nvdec=nvdec,
         )
         filmstrip = Filmstrip()
 
@@ -110,7 +128,10 @@ class Extractor:
             message = "The encoder gave values that are not finite. Try --precision float32."
             raise VideoFailure(Reason.SETUP, message)
         duration, encoded = decoding.num_frames / space.fps, len(embeddings) * self._frames_each
-        return Extraction(features, duration, decoding.num_frames, encoded, filmstrip.thumbnails)
+        note = _HDR_NOTE if decoding.is_hdr else None
+        return Extraction(
+            features, duration, decoding.num_frames, encoded, filmstrip.thumbnails, note
+        )
 
     def close(self) -> None:
         """The extractions that are under way fail at their next frames."""

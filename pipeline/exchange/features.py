@@ -1,51 +1,94 @@
-"""A folder with a NumPy file of features for each video."""
+"""A folder of features, in the layouts that extractors write."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from pipeline.exchange.feature_files import read_feature_file
 from pipeline.files.arrays import read_arrays
 from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.store.storage import id_of_file_name
 
-_USUAL_NAMES = ("feats", "features", "feature")
+# The first kind that a folder has holds its features. A CSV beside arrays is something else.
+_KINDS = ((".npy", ".npz"), (".pt", ".pth"), (".csv",))
+_SIDE_FILE = re.compile(r"(.+)_(?:fps|timestamps|timestamps_ms)")
+_STREAMS = ("rgb", "flow")
 
 
-def find_feature_files(folder: Path) -> dict[str, Path]:
-    """By video id, which is the name without its extension."""
+def find_feature_files(folder: Path) -> dict[str, list[Path]]:
+    """Each video's file by its id, or its files of RGB and of flow."""
     if not folder.is_dir():
         raise ActionmineError(f"There is no folder {folder}.")
-    files: dict[str, Path] = {}
-    for path in sorted(folder.rglob("[!.]*")):
-        is_array = path.suffix.lower() in (".npy", ".npz") and path.is_file()
-        if is_array and files.setdefault(path.stem, path) != path:
-            raise ActionmineError(f"Two files have one id: {files[path.stem]} and {path}.")
-    if not files:
-        raise ActionmineError(f"{folder} has no .npy or .npz files.")
-    return files
+    everything = [path for path in sorted(folder.rglob("[!.]*")) if path.is_file()]
+    kinds = ([path for path in everything if path.suffix.lower() in kind] for kind in _KINDS)
+    paths = next(filter(None, kinds), [])
+    if not paths:
+        has_pickles = any(path.suffix.lower() in (".pkl", ".pickle") for path in everything)
+        advice = " Pickles can run code, and are never read: save each array with numpy.save."
+        raise ActionmineError(
+            f"{folder} has no .npy, .npz, .pt or .csv files.{advice if has_pickles else ''}"
+        )
+    side_files = {path: video for path in paths if (video := _described_by(path))}
+    paths = [path for path in paths if path not in side_files]
+    used = set(paths)
+    others = [path.name for path in everything if path not in used]
+    if not paths:
+        raise ActionmineError(f"{folder} has only times and rates: {some_of(others)}.")
+    if others:
+        say(f"Passed over {counted(len(others), 'file')} without features: {some_of(others)}.")
+    videos = _paired_streams(paths) or _one_file_each(paths, set(side_files.values()))
+    return {id_of_file_name(name): files for name, files in videos.items()}
 
 
-def read_feature_file(path: Path) -> np.ndarray:
-    """`(T, D)` float16."""
-    arrays = read_arrays(path)
-    matrices = {name: array for name, array in arrays.items() if array.ndim == 2}
-    named = [matrices[name] for name in _USUAL_NAMES if name in matrices]
-    if not named and len(matrices) != 1:
-        shapes = some_of([f"{name} {array.shape}" for name, array in arrays.items()])
-        raise ActionmineError(
-            f"{path} must hold one array of shape (snippets, dimensions), or one named `feats`. "
-            f"It holds {shapes or 'no numbers'}."
-        )
-    with np.errstate(over="ignore"):
-        features = (named or list(matrices.values()))[0].astype(np.float16)
-    if not features.size:
-        raise ActionmineError(f"{path} is empty: its shape is {features.shape}.")
-    if not np.isfinite(features).all():
-        raise ActionmineError(
-            f"{path} has values that are NaN, infinite or beyond 65504 (float16)."
-        )
-    return features
+def _described_by(path: Path) -> str | None:
+    """The video whose frame rate or times a file holds, as `a_fps.npy` does those of `a`."""
+    found = _SIDE_FILE.fullmatch(path.stem)
+    if not found or path.suffix.lower() != ".npy":
+        return None
+    return found[1] if all(array.ndim < 2 for array in read_arrays(path).values()) else None
+
+
+def _paired_streams(paths: list[Path]) -> dict[str, list[Path]] | None:
+    """If all are pairs such as `a_rgb` and `a_flow`, or `rgb/a` and `flow/a`."""
+    pairs: dict[str, dict[str, Path]] = defaultdict(dict)
+    for path in paths:
+        found = re.fullmatch(r"(.+)[_.-](rgb|flow)", path.stem, re.IGNORECASE)
+        video, stream = found.groups() if found else (path.stem, path.parent.name)
+        if pairs[video].setdefault(stream.lower(), path) != path:
+            return None
+    streams = {stream for pair in pairs.values() for stream in pair}
+    if streams != set(_STREAMS):
+        return None
+    for video, pair in pairs.items():
+        if len(pair) == 1:
+            raise ActionmineError(f"The files are of RGB and of flow, but {video!r} has only one.")
+    say("Joining each video's RGB and flow features, in that order.")
+    return {video: [pair[stream] for stream in _STREAMS] for video, pair in pairs.items()}
+
+
+def _one_file_each(paths: list[Path], described: set[str]) -> dict[str, list[Path]]:
+    videos: dict[str, list[Path]] = {}
+    for path in paths:
+        # Beside `a_fps`, `a_clip` holds the features of `a`, under the encoder's name.
+        names = [path.stem.rsplit("_", cuts)[0] for cuts in range(3)]
+        video = next((name for name in names if name in described), path.stem)
+        if videos.setdefault(video, [path]) != [path]:
+            raise ActionmineError(f"Two files have one id: {videos[video][0]} and {path}.")
+    return videos
+
+
+def read_video(files: list[Path], channels_first: bool, notes: dict[str, Path]) -> np.ndarray:
+    streams = [read_feature_file(path, channels_first, notes) for path in files]
+    lengths = [len(stream) for stream in streams]
+    # Flow needs two frames, and so can be a snippet short.
+    if max(lengths) - min(lengths) > 1:
+        raise ActionmineError(f"{files[0]} has {lengths[0]} snippets, but {files[1]} {lengths[1]}.")
+    return np.hstack([stream[: min(lengths)] for stream in streams])
 
 
 def common_dimension(shapes: Mapping[Path, tuple[int, ...]], expected: int | None) -> int:
@@ -59,7 +102,8 @@ def common_dimension(shapes: Mapping[Path, tuple[int, ...]], expected: int | Non
         return dimension
     path, shape = next(iter(wrong.items()))
     fault = "looks transposed" if shape[0] == dimension else "has another dimension"
+    advice = " --channels-first reads such files." if shape[0] == dimension else ""
     others = f" So do {len(wrong) - 1:,} more files." if len(wrong) > 1 else ""
     raise ActionmineError(
-        f"{path} {fault}: its shape is {shape}, not (snippets, {dimension}).{others}"
+        f"{path} {fault}: its shape is {shape}, not (snippets, {dimension}).{others}{advice}"
     )

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -17,6 +17,8 @@ CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 SPREADSHEET_ERROR = re.compile(r"#(?:¿?\w+\?|¡?[A-Z/0]+!|N/A)(?!\w)")
 """Such as #NAME?, #NOM? and #REF!"""
 _HEADER_WITHIN_ROWS = 30
+_MOST_COLUMNS = 5000
+_LONGEST_LINE = 1_000_000
 
 
 class Row(NamedTuple):
@@ -34,6 +36,9 @@ class Table(NamedTuple):
     width: int
     """How many cells the header has."""
     header_line: int = 0
+    header: Sequence[str] = ()
+    above: Sequence[Row] = ()
+    """The rows above the header: a title, or entries if the rows were sorted or joined."""
 
 
 def read_text(path: Path) -> str:
@@ -100,10 +105,15 @@ def first_rows(text: str, delimiter: str, limit: int) -> list[Row]:
     return rows
 
 
-def find_columns(names: Iterable[str], spellings: Mapping[str, Collection[str]]) -> dict[str, int]:
-    """`spellings` gives each column's names, best first, in lower case and without punctuation."""
+def plain_name(name: str) -> str:
+    """A column's name in lower case, without punctuation and what stands in brackets."""
     # `#NAME?` is not the column `name`.
-    plain = [re.sub(r"\(.*?\)|^#\w+\?$|[\W_]", "", name.lower()) for name in names]
+    return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|^#\w+\?$|[\W_]", "", name.lower())
+
+
+def find_columns(names: Iterable[str], spellings: Mapping[str, Collection[str]]) -> dict[str, int]:
+    """`spellings` gives each column's names, best first, as `plain_name` writes them."""
+    plain = [plain_name(name) for name in names]
     columns = {}
     for column, known in spellings.items():
         present = [name for name in known if name in plain]
@@ -119,9 +129,12 @@ def find_table(
     is_header: Callable[[set[str]], bool],
 ) -> Table | None:
     """The rows under the header, whatever the separator and whatever stands above it."""
+    _refuse_long_lines(text, path)
     candidates = []
     for delimiter in DELIMITERS:
         for row in first_rows(text, delimiter, _HEADER_WITHIN_ROWS):
+            if len(row.cells) > _MOST_COLUMNS:
+                break
             columns = find_columns(row.cells, spellings)
             # A title is words between spaces too, so there every word must be a column's name.
             is_title = delimiter == " " and len(columns) < len(row.cells)
@@ -136,7 +149,18 @@ def find_table(
     _, delimiter, header, columns = max(candidates, key=lambda candidate: candidate[0])
     rows = split_rows(text, delimiter, path)
     below = (row for row in rows if row.line > header.line and row.cells != header.cells)
-    return Table(columns, below, len(header.cells), header.line)
+    first = first_rows(text, delimiter, _HEADER_WITHIN_ROWS)
+    above = [row for row in first if row.line < header.line]
+    return Table(columns, below, len(header.cells), header.line, header.cells, above)
+
+
+def _refuse_long_lines(text: str, path: Path) -> None:
+    found = re.search(rf"^.{{{_LONGEST_LINE + 1}}}", text, re.MULTILINE)
+    if found:
+        line = text.count("\n", 0, found.start()) + 1
+        raise ActionmineError(
+            f"{path}, line {line} has over {_LONGEST_LINE:,} characters, so it is no table's row."
+        )
 
 
 def require_width(row: Row, width: int, path: Path | str) -> None:

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.annotations.matching import IdIndex
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Score, Settings
 from pipeline.store import labels
+from pipeline.store.ids import IdIndex
 from pipeline.store.labels import LabelSet, label_folder, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, check_new_name
@@ -43,7 +43,7 @@ class Labeling:
 
     def __post_init__(self) -> None:
         check_new_name(self.name)
-        before = labels.find_label_set(self.store, self.name)
+        before = labels.whole_label_set(self.store, self.name)
         if before and before.model != self.card.name:
             raise ActionmineError(
                 f"The label set {self.name!r} is {before.model}'s. Choose another --name."
@@ -60,7 +60,7 @@ class Labeling:
         return Counter(video.shard for video in self.ledger.stored.values() if video.shard in due)
 
     def is_recorded(self) -> bool:
-        return labels.find_label_set(self.store, self.name) == self.label_set
+        return labels.whole_label_set(self.store, self.name) == self.label_set
 
     @cached_property
     def label_set(self) -> LabelSet:
@@ -91,8 +91,8 @@ def automatic_threshold(store: Store, ledger: Ledger, card: ModelCard, shards: l
     """It makes pseudo-labels about as dense in the pool as labels are in the labeled set."""
     run = card.training
     assert run, "an imported model has no labels to compare with"
-    annotated = IdIndex(run.annotated_videos)
     stored = ledger.stored
+    annotated = IdIndex(stored).possibly_named_by(run.annotated_videos)
     pool = {video for video in stored if video not in annotated} or stored.keys()
     histogram, seconds = np.zeros(_BINS, int), 0.0
     for video, found in stream_labels(store, ledger, label_folder(card), shards, 0):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from pipeline.loop.holdout import Gain, Holdout
+from pipeline.messages.formatting import counted
 from pipeline.schema.records import Record
 from pipeline.store.models import Pointer, change_pointer
 from pipeline.store.store import Store
@@ -17,7 +18,9 @@ class Verdict(Record):
     previous: str | None
     """The model that was current."""
     gain: Gain | None = None
-    """Of the candidate over the previous model."""
+    """Of the candidate over the previous model, on the held-out videos that neither has seen."""
+    seen_videos: int = 0
+    """The held-out videos that the previous model was trained on."""
 
     @property
     def current(self) -> str:
@@ -30,16 +33,25 @@ class Verdict(Record):
             return f"The current model stays {self.candidate}: none is newer than the rollback."
         if self.outcome == "unchanged":
             return f"The current model stays {self.candidate}: no other scores higher."
-        if self.gain is None:
+        if self.previous is None:
             return f"Promoted {self.candidate} to current: it scores highest, and none was current."
+        if self.gain is None:
+            return (
+                f"Promoted {self.candidate} to current: {self.previous} was trained on the "
+                "holdout, or has no record to the contrary, so its score there would say nothing."
+            )
+        seen = counted(self.seen_videos, "held-out video")
+        left_out = f" Left out: {seen} that {self.previous} was trained on."
+        left_out = left_out if self.seen_videos else ""
         if self.outcome == "rejected":
             return (
                 f"Rejected {self.candidate}, and the current model stays {self.previous}: the new "
-                f"one scores no higher, {self.gain.describe()} points."
+                f"one scores no higher, {self.gain.describe()} points.{left_out}"
             )
         return (
             f"Promoted {self.candidate} to current: it scores higher than {self.previous}, by "
             f"{self.gain.describe()} points.{'' if self.gain.is_clear else ' That may be chance.'}"
+            f"{left_out}"
         )
 
 
@@ -57,8 +69,24 @@ def pass_gate(store: Store, new_models: Sequence[str], holdout: Holdout | None) 
     return verdicts[-1]
 
 
+def needs_scores(models: Sequence[str], pointer: Pointer | None, holdout: Holdout) -> bool:
+    """Whether `judge` would have to run a model."""
+    if not all(map(holdout.has_scored, models)):
+        return True
+    if pointer is None or pointer.model in models:
+        return False
+    fair = holdout.without(holdout.seen_by(pointer.model))
+    eligible = [model for model in models if model not in pointer.passed_over]
+    if fair is None or not eligible:
+        return False
+    candidate = max(eligible, key=lambda model: holdout.score(model).average)
+    return not (fair.has_scored(candidate) and fair.has_scored(pointer.model))
+
+
 def judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | None) -> Verdict:
     previous = pointer.model if pointer else None
+    # These were trained on the present subsets.
+    is_new = previous in models
     if pointer:
         models = [model for model in models if model not in pointer.passed_over]
         if not models:
@@ -70,10 +98,13 @@ def judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | Non
         return Verdict(outcome="promoted", candidate=candidate, previous=None)
     if previous == candidate:
         return Verdict(outcome="unchanged", candidate=candidate, previous=previous)
-    gain = holdout.gain(candidate, previous)
+    seen = set() if is_new else holdout.seen_by(previous)
+    fair = holdout.without(seen)
+    gain = fair.gain(candidate, previous) if fair else None
     return Verdict(
-        outcome="promoted" if gain.points > 0 else "rejected",
+        outcome="promoted" if gain is None or gain.points > 0 else "rejected",
         candidate=candidate,
         previous=previous,
         gain=gain,
+        seen_videos=len(seen),
     )

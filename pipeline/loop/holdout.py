@@ -1,18 +1,25 @@
 """Scoring stored models on held-out videos, once each, and comparing them."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 
 from localizer.metrics.precision import Ranking, rank_detections
-from pipeline.annotations.dataset import Annotations, same_subset, segments_of
-from pipeline.annotations.matching import require_match
+from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset, segments_of
 from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes
 from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
 from pipeline.messages.progress import progress
 from pipeline.schema.records import Record, fingerprint
 from pipeline.store import models
+from pipeline.store.ids import require_match
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import BootstrapSamples, HoldoutScore, ModelCard
 from pipeline.store.store import Store
+from pipeline.training.lineage import trained_on
+from pipeline.training.selection import Labeled
+from pipeline.workers.engine import NARROWEST_MIXED_LOCALIZER
 
 _DEFAULT_HOLDOUT = "validation"
 _BOOTSTRAP_SAMPLES = 1000
@@ -74,31 +81,72 @@ class Gain(Record):
         return f"{self.points:+.1f}{interval}"
 
 
+@dataclass(frozen=True)
 class Holdout:
-    def __init__(
-        self,
+    _store: Store
+    _ledger: Ledger
+    _subset: str
+    _videos: dict[str, AnnotatedVideo]
+    _copies: dict[str, str]
+    _precision: str
+    note: str = ""
+    _is_whole: bool = True
+    """False for the part on which two models can fairly be compared."""
+
+    @classmethod
+    def of(
+        cls,
         store: Store,
         ledger: Ledger,
         annotations: Annotations,
         subset: str,
-        where: str = "the store",
-    ) -> None:
-        self._store, self._ledger, self._subset = store, ledger, subset
-        annotated = annotations.subset(subset)
+        labeled: Labeled,
+        precision: str,
+        where: str,
+    ) -> "Holdout":
         name = annotations.title(subset)
-        match = require_match(annotated, ledger.stored, name, where)
-        self._videos = {stored: annotated[video] for video, stored in match.found.items()}
-        if not any(video.actions for video in self._videos.values()):
-            raise ActionmineError(f"The videos of {name} have no segments to score a model on.")
-        self._key = fingerprint(sorted(self._videos.items()))
-        self.note = match.describe(name, where)
+        match = require_match(annotations.subset(subset), ledger.stored, name, where)
+        annotated = annotations.under_ids(ledger.stored).videos
+        videos = {video: annotated[video] for video in match.ids}
+        notes = [match.describe(name, where), *_check_segments(videos, ledger, name)]
+        leaked = {labeled.copies.get(video, "") for video in labeled.segments} & videos.keys()
+        rest = {video: entry for video, entry in videos.items() if video not in leaked}
+        if leaked and _has_segments(rest):
+            videos = rest
+            notes.append(f"Not scored, since their copies are labeled: {some_of(sorted(leaked))}.")
+        elif leaked:
+            notes.append(
+                "Warning: the holdout is all copies of labeled videos. Its scores flatter."
+            )
+        return cls(store, ledger, subset, videos, labeled.copies, precision, "\n".join(notes))
 
     def __len__(self) -> int:
         return len(self._videos)
 
-    def has_scored(self, model: str) -> bool:
+    @cached_property
+    def _key(self) -> str:
+        return fingerprint(sorted(self._videos.items()), *self._ledger.fingerprint_of(self._videos))
+
+    def seen_by(self, model: str) -> set[str]:
+        """The held-out videos that it has learned from, or from their copies."""
         card = models.require_model(self._store, model)
-        return self._key in card.scores and bool(models.find_samples(self._store, card, self._key))
+        run = card.training
+        # A refresh scores its model at once, on videos that it has kept from it.
+        is_from_refresh = run is not None and model.endswith(run.fingerprint[:8])
+        is_its_own = is_from_refresh and next(iter(card.scores), None) == self._key
+        seen = trained_on(self._store, self._ledger, card, self._videos if is_its_own else ())
+        seen.update(original for video, original in self._copies.items() if video in seen)
+        return seen.intersection(self._videos)
+
+    def without(self, seen: set[str]) -> "Holdout | None":
+        """None if nothing is left to score on."""
+        rest = {video: entry for video, entry in self._videos.items() if video not in seen}
+        if not seen:
+            return self
+        return replace(self, _videos=rest, _is_whole=False) if _has_segments(rest) else None
+
+    def has_scored(self, model: str) -> bool:
+        return self._stored_score(models.require_model(self._store, model)) is not None
 
     def score(self, model: str) -> HoldoutScore:
         return self._measure(model)[0]
@@ -107,25 +155,40 @@ class Holdout:
         (new, new_samples), (old, old_samples) = map(self._measure, (model, baseline))
         return Gain.between(new, old, new_samples, old_samples)
 
+    def _stored_score(self, card: ModelCard) -> tuple[HoldoutScore, BootstrapSamples] | None:
+        score = card.scores.get(self._key)
+        if score is None or score.precision != self._precision_for(card):
+            return None
+        samples = models.find_samples(self._store, card, self._key)
+        return (score, samples) if samples else None
+
+    def _precision_for(self, card: ModelCard) -> str:
+        """A narrow model computes in float32 whatever the setting."""
+        return self._precision if card.architecture.width >= NARROWEST_MIXED_LOCALIZER else "auto"
+
     def _measure(self, model: str) -> tuple[HoldoutScore, BootstrapSamples]:
         card = models.require_model(self._store, model)
-        samples = models.find_samples(self._store, card, self._key)
-        if samples and self._key in card.scores:
-            return card.scores[self._key], samples
+        stored = self._stored_score(card)
+        if stored:
+            return stored
         ranking = self._rank(card)
         scores = mean_over_classes([ranking.score()], THUMOS_TIOU)
         score = HoldoutScore(
-            subset=self._subset, videos=len(self._videos), ap=scores.map, average=scores.average
+            subset=self._subset,
+            videos=len(self._videos),
+            ap=scores.map,
+            average=scores.average,
+            precision=self._precision_for(card),
         )
         averages = 100 * ranking.bootstrap(_BOOTSTRAP_SAMPLES)
         samples = BootstrapSamples(averages=averages.round(4).tolist())
-        models.add_score(self._store, card, self._key, score, samples)
+        models.add_score(self._store, card, self._key, score, samples, self._is_whole)
         return score, samples
 
     def _rank(self, card: ModelCard) -> Ranking:
         from pipeline.detection.detector import Detector
 
-        detector, videos = Detector(self._store, card), self._videos
+        detector, videos = Detector(self._store, card, self._precision), self._videos
         found = {}
         with progress(f"score {card.name}", len(videos), "videos") as set_progress:
             for video in self._ledger.stream_features(self._store, videos):
@@ -134,3 +197,27 @@ class Holdout:
         truth = {video: segments_of(entry.actions) for video, entry in videos.items()}
         ambiguous = {video: segments_of(entry.ambiguous) for video, entry in videos.items()}
         return rank_detections(found, truth, THUMOS_TIOU, ambiguous)
+
+
+def _has_segments(videos: dict[str, AnnotatedVideo]) -> bool:
+    return any(video.actions for video in videos.values())
+
+
+def _check_segments(videos: dict[str, AnnotatedVideo], ledger: Ledger, name: str) -> list[str]:
+    """No model can find a segment outside its video, so such a holdout would compare nothing."""
+    if not _has_segments(videos):
+        raise ActionmineError(f"The videos of {name} have no segments to score a model on.")
+    outside = [
+        f"{video} at {action.start:g} s"
+        for video, entry in videos.items()
+        for action in entry.actions
+        if action.end <= 0 or action.start >= ledger.stored[video].duration_seconds
+    ]
+    total = sum(len(entry.actions) for entry in videos.values())
+    fault = (
+        f"{len(outside):,} of the {counted(total, 'segment')} of {name} lie past the ends of "
+        f"their videos: {some_of(outside, 3)}."
+    )
+    if len(outside) > total / 2:
+        raise ActionmineError(f"{fault} Times must be seconds within the video.")
+    return [f"{fault} They count as missed."] if outside else []

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-from pipeline.annotations.matching import IdIndex
 from pipeline.labeling.planning import Labeling
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.settings import LoopSettings, Truth
@@ -13,10 +12,14 @@ from pipeline.messages.formatting import counted
 from pipeline.schema.records import Record, fingerprint
 from pipeline.store.history import Trained, last_trained
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import find_model, list_models, require_model
+from pipeline.store.models import (
+    find_trained_on,
+    require_model,
+    whole_card,
+)
 from pipeline.store.store import Store
 from pipeline.training.job import Job
-from pipeline.training.planning import FROM_SCRATCH, TrainingSettings, plan_job
+from pipeline.training.planning import FROM_SCRATCH, plan_job, recipe_for
 from pipeline.training.selection import Pool, fixed_sample, select_labeled, select_pool
 
 COMING = "(coming)"
@@ -70,14 +73,23 @@ class Planner:
         truth: Truth,
         settings: LoopSettings,
         min_new: int | str | None = None,
+        precision: str = "auto",
     ) -> None:
         """Without `min_new`, stage 2 is trained for any change of the pool."""
         self.store, self.ledger, self.settings = store, ledger, settings
         where = "the sources or the store" if COMING in ledger.shards else "the store"
         annotations, split, holdout = truth
-        self.labeled = select_labeled(ledger, annotations, settings.labels.subset, split, where)
-        self.holdout = Holdout(store, ledger, annotations, holdout, where) if holdout else None
+        subset = settings.labels.subset
+        self.labeled = labeled = select_labeled(store, ledger, annotations, subset, split, where)
+        self.holdout = None
+        if holdout:
+            self.holdout = Holdout.of(
+                store, ledger, annotations, holdout, labeled, precision, where
+            )
         self.unlabeled = [video for video in ledger.stored if video not in self.labeled.barred]
+        # Not a parent's defaults: two presets can share a stage 1.
+        given = settings.training.model_dump(exclude_none=True)
+        self._training = FROM_SCRATCH.model_copy(update=given)
         self._stage1 = self.job("stage1")
         # Both are costly to work out, and a run plans again after each step.
         self._labeling, self._pool = cache(self._plan_labeling), cache(self._select_pool)
@@ -89,15 +101,19 @@ class Planner:
     def job(
         self, kind: str, pool: Pool | None = None, parent: str | None = None, **changes: int
     ) -> Job:
-        training = self.settings.training
-        # Not the parent's: two presets can share a stage 1.
-        defaults = FROM_SCRATCH.model_dump(exclude_none=True)
-        training = TrainingSettings(**defaults | training.model_dump(exclude_none=True) | changes)
+        training = self._training.model_copy(update=changes)
         card = require_model(self.store, parent) if parent else None
         job = plan_job(
             self.store, self.ledger, kind, training, self.labeled, pool, card, 2 if card else 1
         )
         return replace(job, name=f"{kind}-{job.fingerprint[:8]}")
+
+    def with_lineage(self, job: Job) -> Job:
+        """A parent without a record was trained on the same labeled videos, as its name shows."""
+        seen = find_trained_on(self.store, job.parent) if job.parent else None
+        if seen is None and job.parent and job.parent.training and job.parent.training.parent:
+            seen = set(self.unlabeled)
+        return job.inheriting(seen or set())
 
     def plan(self, pool_size: int | None = None) -> Plan:
         plan = Plan()
@@ -175,41 +191,48 @@ class Planner:
 
     def _select_pool(self, teacher: str, size: int | None) -> Pool:
         label_set, sample = self._labeling(teacher).label_set, fixed_sample(self.unlabeled, size)
-        return select_pool(self.store, self.ledger, label_set, self.labeled.barred, IdIndex(sample))
+        return select_pool(self.store, self.ledger, label_set, self.labeled.barred, set(sample))
 
     def _plan_retraining(self, min_new: int | str) -> Retraining:
         # The labeled videos and the other settings are in the model's name.
         model, threshold = self._stage1.name, self.settings.labeling.threshold
+        labeled, before = self.labeled, last_trained(self.store)
+        copies = sorted(labeled.copies.keys() - labeled.segments.keys())
         now = Trained(
-            plan=fingerprint(model, threshold, self.labeled.barred.ids),
+            plan=fingerprint(model, threshold, labeled.annotated, *copies),
             stage1=model,
             rounds=[],
             pool_videos=len(self.unlabeled),
             removed_videos=len(self.ledger.removed),
         )
-        return plan_retraining(self.store, now, min_new)
+        rounds = [whole_card(self.store, name) for name in before.rounds] if before else []
+        first = rounds[0] if rounds and all(rounds) else None
+        if before is None or first is None or first.training is None:
+            return Retraining(now, "no earlier refresh has left a stage 2")
+        if before.plan != now.plan:
+            return Retraining(now, "stage 1, the threshold or the annotated videos have changed")
+        if first.training.recipe != recipe_for(self._training, None, stage=2):
+            return Retraining(now, f"the settings are not those of {first.name}")
+        trained_at = 1000 * first.created_at.timestamp()
+        later = sum(self.ledger.stored[video].finished_at > trained_at for video in self.unlabeled)
+        return _by_the_pool(before, now, later, min_new)
 
     def _why_stage1(self) -> str:
         trained, job = last_trained(self.store), self._stage1
-        card = find_model(self.store, trained.stage1) if trained else None
+        card = whole_card(self.store, trained.stage1) if trained else None
         if card is None or card.training is None:
             return "no earlier refresh has left a stage 1"
         before = card.architecture, card.training.recipe, card.training.seed
         if before != (job.architecture, job.recipe, job.seed):
             return f"the settings are not those of {card.name}"
-        return f"the labeled videos or their segments are not those of {card.name}"
+        return f"the labeled videos or their segments or features are not those of {card.name}"
 
 
-def plan_retraining(store: Store, now: Trained, min_new: int | str) -> Retraining:
-    """`min_new` is a number of videos, or a percentage of the earlier pool."""
-    before = last_trained(store)
-    if before is None or not before.rounds or not set(before.rounds) <= set(list_models(store)):
-        return Retraining(now, "no earlier refresh has left a stage 2")
-    if before.plan != now.plan:
-        return Retraining(now, "stage 1, the threshold or the annotated videos have changed")
+def _by_the_pool(before: Trained, now: Trained, later: int, min_new: int | str) -> Retraining:
+    """`later` videos were encoded since, maybe anew. `min_new` is a number or a percentage."""
     removed = now.removed_videos - before.removed_videos
     added = now.pool_videos - before.pool_videos + removed
-    changed = abs(added) + abs(removed)
+    changed = max(abs(added) + abs(removed), later)
     if isinstance(min_new, str):
         min_new = math.ceil(float(min_new.removesuffix("%")) * before.pool_videos / 100)
     reason = (

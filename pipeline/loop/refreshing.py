@@ -8,7 +8,7 @@ from typing import Self
 
 from pipeline.encoders.description import feature_space_for
 from pipeline.engines.choice import choose_engine
-from pipeline.loop.gate import judge, pass_gate
+from pipeline.loop.gate import judge, needs_scores, pass_gate
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.planning import COMING, UP_TO_DATE, Plan, Planner, Step
 from pipeline.loop.result import RefreshResult
@@ -23,7 +23,8 @@ from pipeline.scraping.running import run_scrape
 from pipeline.store.history import RefreshRun, put_run, put_trained
 from pipeline.store.leases import Lease, LeaseHeld, holding
 from pipeline.store.ledger import Ledger, StoredVideo, read_ledger
-from pipeline.store.models import current_model, read_pointer
+from pipeline.store.models import check_weights, current_model, read_pointer, whole_card
+from pipeline.store.repair import repair_models
 from pipeline.store.space import UNDECIDED
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
@@ -59,9 +60,14 @@ class Refresh:
                     log.note(encoded=scraped.encoded, failed=scraped.failed)
                 store = Store.open(self.location)
                 with holding(store.storage, "models") as lease:
+                    store = store.under(lease)
+                    # Without it the gate could not compare, so its damage stops the run now.
+                    read_pointer(store)
+                    repair_models(store)
                     ledger = read_ledger(store, earlier=scrape.ledger if scrape else None)
-                    planner = Planner(store, ledger, truth, self.settings, self.min_new)
-                    result = _train_and_judge(planner, engine, precision, lease)
+                    result = _train_and_judge(
+                        self._planner(store, ledger, truth), engine, precision
+                    )
             except LeaseHeld as held:
                 current = current_model(Store.open(self.location))
                 result = RefreshResult(skipped=str(held), current=current)
@@ -69,6 +75,9 @@ class Refresh:
             result = result.model_copy(update={"scrape": scraped, "seconds": seconds})
             log.note(**result.for_the_record())
         return result
+
+    def _planner(self, store: Store, ledger: Ledger, truth: Truth) -> Planner:
+        return Planner(store, ledger, truth, self.settings, self.min_new, self.computing.precision)
 
     def _plan_scrape(self) -> ScrapePlan | None:
         """It also refuses settings of another feature space than the store's."""
@@ -100,24 +109,28 @@ class Refresh:
         steps = []
         if scrape:
             known = scrape.ledger
-            coming = {video.id: StoredVideo(COMING, 0, math.inf) for video in scrape.due}
+            coming = {video.id: StoredVideo(COMING, 0, math.inf, digest=0) for video in scrape.due}
             removed = known.removed.difference(coming)
             ledger = Ledger([*known.shards, COMING], known.stored | coming, removed=removed)
             reason = "the store lacks these videos" if coming else UP_TO_DATE
             steps.append(Step(name="scrape", due=bool(coming), reason=reason, videos=len(coming)))
         else:
             ledger = read_ledger(store)
-        planner = Planner(store, ledger, truth, self.settings, self.min_new)
+        planner = self._planner(store, ledger, truth)
         plan = planner.plan()
         return [*steps, *plan.steps, _plan_gate(store, plan, planner.holdout)]
 
 
 def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
     pointer = read_pointer(store)
-    compared = plan.models + ([pointer.model] if pointer else [])
+    current = whole_card(store, pointer.model) if pointer else None
+    if current:
+        check_weights(store, current)
     if any(step.due and step.name.startswith("stage") for step in plan.steps):
         due, reason = True, "there will be a new model"
-    elif holdout and not all(holdout.has_scored(model) for model in compared):
+    elif store.passed_over or (pointer and not current):
+        due, reason = True, "a damaged file is to be made again"
+    elif holdout and needs_scores(plan.models, pointer, holdout):
         due, reason = True, "a model has no score on these held-out videos"
     else:
         verdict = judge(plan.models, pointer, holdout)
@@ -126,9 +139,7 @@ def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
     return Step(name="gate", due=due, reason=reason, videos=len(holdout or ()))
 
 
-def _train_and_judge(
-    planner: Planner, engine: Engine, precision: str, lease: Lease
-) -> RefreshResult:
+def _train_and_judge(planner: Planner, engine: Engine, precision: str) -> RefreshResult:
     store, holdout, retraining = planner.store, planner.holdout, planner.retraining
     assert retraining
     say(planner.notes())
@@ -138,13 +149,15 @@ def _train_and_judge(
     longer = max(retraining.record.rounds, students, key=len)
     put_trained(store, retraining.record.model_copy(update={"rounds": longer}))
 
-    lease.renew()
     verdict = pass_gate(store, [stage1.model, *students], holdout)
     scores, gains = {}, {}
     if holdout:
-        compared = dict.fromkeys(filter(None, [stage1.model, *students, verdict.previous]))
+        previous = verdict.previous
+        compared = [stage1.model, *students]
+        if previous and previous not in compared and not holdout.seen_by(previous):
+            compared.append(previous)
         scores = {model: holdout.score(model) for model in compared}
-        gains = {model: holdout.gain(model, stage1.model) for model in list(compared)[1:]}
+        gains = {model: holdout.gain(model, stage1.model) for model in compared[1:]}
     return RefreshResult(
         stage1=stage1,
         rounds=rounds,

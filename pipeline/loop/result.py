@@ -27,7 +27,7 @@ class RefreshResult(Result):
     postponed: str | None = None
     """Why stage 2 was not trained on the new videos."""
     scores: dict[str, HoldoutScore] = Field(default_factory=dict)
-    """Of the new models and the one that was current. Empty without held-out videos."""
+    """Of the new models, and of the one that was current if it has seen no held-out video."""
     gains: dict[str, Gain] = Field(default_factory=dict)
     """Of those models over stage 1."""
     gate: Verdict | None = None

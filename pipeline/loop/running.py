@@ -39,7 +39,7 @@ def run_steps(
         work = plan.next_work
         if isinstance(work, Job):
             trained[work.name] = run_training(
-                work, engine, planner.settings.training.workers, precision
+                planner.with_lineage(work), engine, planner.settings.training.workers, precision
             )
         else:
             labeled[work.name] = run_labeling(work, engine, None, precision)

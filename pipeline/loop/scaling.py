@@ -90,7 +90,7 @@ def train_control(
     """As many rounds and steps as these had, on the labeled videos alone."""
     results = []
     for other in like:
-        job = planner.job("control", parent=model, steps=other.steps)
+        job = planner.with_lineage(planner.job("control", parent=model, steps=other.steps))
         results.append(run_training(job, engine, planner.settings.training.workers, precision))
         model = job.name
     return results

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from pipeline.annotations.matching import IdIndex
 from pipeline.schema.records import now
 from pipeline.store import history, labels, models
 from pipeline.store.features import DOWNLOADED
 from pipeline.store.history import RefreshRun
+from pipeline.store.ids import IdIndex
 from pipeline.store.labels import LabelSet
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
@@ -43,7 +43,7 @@ class StoreWatch:
         # Taken first: an update that fails half way must not be built on.
         before, self._ledger = self._ledger, Ledger()
         self._ledger = ledger = before.updated(self.store)
-        current = models.current_model(self.store)
+        pointer = models.whole_pointer(self.store)
         label_set, labeler = self._newest_labels()
         waiting = ledger.unfinished.values()
         return Contents(
@@ -58,14 +58,14 @@ class StoreWatch:
                 "label": _count_unlabeled(ledger, label_set, labeler),
             },
             label_set=label_set,
-            current=models.find_model(self.store, current) if current else None,
+            current=models.whole_card(self.store, pointer.model) if pointer else None,
             runs=self._latest_runs(),
         )
 
     def _newest_labels(self) -> tuple[LabelSet | None, ModelCard | None]:
         names = labels.list_label_sets(self.store)
-        found = filter(None, (labels.find_label_set(self.store, name) for name in names))
-        pairs = ((one, models.find_model(self.store, one.model)) for one in found)
+        found = filter(None, (labels.whole_label_set(self.store, name) for name in names))
+        pairs = ((one, models.whole_card(self.store, one.model)) for one in found)
         dated = [(card.created_at, one.name, one, card) for one, card in pairs if card]
         return max(dated)[2:] if dated else (None, None)
 
@@ -83,7 +83,8 @@ class StoreWatch:
 
 def _count_unlabeled(ledger: Ledger, label_set: LabelSet | None, model: ModelCard | None) -> int:
     done = set(label_set.shards if label_set else [])
-    annotated = IdIndex(model.training.annotated_videos if model and model.training else [])
+    names = model.training.annotated_videos if model and model.training else []
+    annotated = IdIndex(ledger.stored).possibly_named_by(names)
     return sum(
         stored.shard not in done and video not in annotated
         for video, stored in ledger.stored.items()

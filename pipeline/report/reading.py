@@ -1,14 +1,11 @@
-"""Reading a store for the page: without changing it, and past whatever is damaged."""
+"""Reading a store for the page, past whatever is damaged."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NoReturn
 
 from pipeline.messages.errors import ActionmineError
-from pipeline.schema.settings import Location
 from pipeline.store.ledger import Ledger
-from pipeline.store.storage import Storage
 from pipeline.store.store import Store
 
 _MOST_PROBLEMS = 10
@@ -17,25 +14,6 @@ _LONGEST_PROBLEM = 400
 
 def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-class _ReadOnly:
-    """The store's readers move a damaged shard away if they can."""
-
-    def __init__(self, storage: Storage) -> None:
-        self.location = storage.location
-        self.read, self.open = storage.read, storage.open
-        self.names, self.sizes = storage.names, storage.sizes
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise ActionmineError(f"{self.location} is open for reading only.")
-
-    put = create = swap = delete = _refuse
-
-
-def open_read_only(location: Location) -> Store:
-    store = Store.open(location)
-    return Store(_ReadOnly(store.storage), store.space)
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset
-from pipeline.annotations.matching import IdIndex, match_ids
 from pipeline.messages.errors import some_of
 from pipeline.messages.progress import progress
 from pipeline.report import models
@@ -12,8 +11,9 @@ from pipeline.report.scrapes import Failure, Throughput, read_scrapes
 from pipeline.report.survey import Stops, Survey, survey_labels
 from pipeline.report.videos import Group, ShownVideo, add_detections, choose_videos, read_videos
 from pipeline.store.features import shard_key
+from pipeline.store.ids import IdIndex
 from pipeline.store.labels import LabelSet
-from pipeline.store.models import ModelCard
+from pipeline.store.models import ModelCard, find_trained_on
 
 MOST_VIDEOS = 100
 # Without a label set the slider still filters the detections, and has to start somewhere.
@@ -49,19 +49,23 @@ def review_store(
     stored = reading.ledger.stored
     for shard in reading.ledger.damaged:
         reading.problems.add(f"The shard {shard_key(shard)} is damaged. The next scrape redoes it.")
+    reading.problems.update(reading.ledger.unknown.values())
     catalog = models.read_catalog(reading)
     model = model or models.default_model(reading, catalog)
     label_set = label_set or models.default_label_set(reading, catalog, model)
     author = models.find_card(reading, label_set.model) if label_set else model
     run = author.training if author else None
     truth = _match(reading, annotations) if annotations else {}
-    annotated = IdIndex(run.annotated_videos if run else [])
+    annotated = IdIndex(stored).possibly_named_by(run.annotated_videos if run else [])
     # A file that names no subsets is trained on as a whole.
     unseen = {
         video: entry
         for video, entry in truth.items()
         if not (run and video in annotated and same_subset(entry.subset or run.subset, run.subset))
     }
+    trained_on = find_trained_on(reading.store, author) if author else None
+    if trained_on is not None:
+        unseen = {video: entry for video, entry in truth.items() if video not in trained_on}
 
     stops, survey = Stops(label_set.threshold if label_set else _FALLBACK_THRESHOLD), None
     if label_set:
@@ -97,8 +101,10 @@ def review_store(
 
 
 def _match(reading: Reading, annotations: Annotations) -> dict[str, AnnotatedVideo]:
-    found = match_ids(annotations.videos, reading.ledger.stored).found
+    stored = reading.ledger.stored
+    videos = annotations.under_ids(stored).videos
+    found = {video: entry for video, entry in videos.items() if video in stored}
     if not found:
         examples = clipped(some_of(annotations.videos, 3), 200)
         reading.problems.add(f"No video of {annotations.source} ({examples}) is in the store.")
-    return {stored: annotations.videos[video] for video, stored in found.items()}
+    return found

@@ -9,6 +9,7 @@ from pipeline.messages.formatting import counted
 from pipeline.messages.progress import say
 from pipeline.schema.records import Record
 from pipeline.schema.settings import Location
+from pipeline.scraping.pacing import Rates
 from pipeline.scraping.planning import ScrapePlan
 from pipeline.sources.ids import Video
 from pipeline.store.activity import Pace, read_pace
@@ -23,7 +24,7 @@ _THUMBNAIL_BYTES = 25_000
 class Terms(NamedTuple):
     encode: bool
     keep: bool
-    videos_per_hour: float | None
+    rates: Rates
 
 
 class Estimate(Record):
@@ -34,7 +35,7 @@ class Estimate(Record):
     hours: float | None
     """None until the store has measured a scrape."""
     least_hours: float | None
-    """What `videos_per_hour` allows."""
+    """What the limit on a site's videos an hour allows."""
     measured_videos: int
     """Of the scrape that the figures come from. 0 if they are assumed."""
 
@@ -61,7 +62,7 @@ def estimate_for_store(plan: ScrapePlan, location: Location | None) -> Estimate:
         plan = plan.for_store(location) if location else plan
     except ActionmineError as error:
         say(f"The estimate leaves the store out. {error}")
-    terms = Terms(plan.encode, plan.keep, plan.settings.download.videos_per_hour)
+    terms = Terms(plan.encode, plan.keep, plan.rates)
     if plan.store is None:
         return estimate_scrape(plan.due, terms, None, UNDECIDED)
     return estimate_scrape(plan.due, terms, read_pace(plan.store, plan.encode), plan.store.space)
@@ -78,8 +79,9 @@ def estimate_scrape(
         shard_bytes = 2 * values + _THUMBNAIL_BYTES if terms.encode else 0
         download_bytes = _ASSUMED_SECONDS * _ASSUMED_DOWNLOAD_BITS_PER_SECOND / 8
     fetched = [video for video in due if not (video.is_local or video.copy)]
-    busiest_site = max(Counter(filter(None, (v.host for v in fetched))).values(), default=0)
-    least_hours = busiest_site / terms.videos_per_hour if terms.videos_per_hour else None
+    by_site = Counter(filter(None, (video.host for video in fetched)))
+    rates = {host: terms.rates.of(host) for host in by_site}
+    least_hours = max((by_site[host] / rate for host, rate in rates.items() if rate), default=None)
     hours = max(len(due) * pace.seconds / pace.videos / 3600, least_hours or 0) if pace else None
     return Estimate(
         videos=len(due),

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from pipeline.files.paths import scratch_folder
+from pipeline.files.suffixes import VIDEO_SUFFIXES
 from pipeline.messages.errors import ActionmineError
-from pipeline.scraping.pacing import Pacer, Trouble, wait_for_turn
-from pipeline.sources.ids import VIDEO_SUFFIXES, Video
+from pipeline.scraping.pacing import Pacer, Trouble, Turn, wait_for_turn
+from pipeline.sources.ids import Video
 from pipeline.store.features import Attempt
 from pipeline.store.ledger import KEPT_FOLDER
 from pipeline.store.storage import Storage, file_name_for, open_storage
 from pipeline.video.access import Access
 from pipeline.video.failures import (
     DEFAULT_LIMITS,
+    REFUSALS,
     Limits,
     Reason,
     SiteFailure,
@@ -152,13 +154,38 @@ class Fetcher:
                 trouble = Trouble(throttled, message, error.retry_after_seconds)
                 if not self.pacer.report(host, turn, trouble):
                     break
-            except Exception:
-                self.pacer.report(host, turn, None)
+            except Exception as error:
+                reason, message = describe_failure(error)
+                if reason in REFUSALS:
+                    self._report_refusal(
+                        video, host, turn, self.access.scrub(message, video.source)
+                    )
+                else:
+                    self.pacer.report(host, turn, None)
                 raise
             else:
-                self.pacer.report(host, turn, None)
+                self.pacer.report_success(host, turn, video)
                 return file
         raise refusal
+
+    def _report_refusal(self, video: Video, host: str, turn: Turn, message: str) -> None:
+        assert self.pacer
+        check = self.pacer.report_refusal(host, turn, video.id, message)
+        if check is None:
+            return
+        witness, turn = check
+        try:
+            self._download(witness)
+        except Exception as error:
+            reason, message = describe_failure(error)
+            if reason in REFUSALS or reason == Reason.THROTTLED:
+                message = self.access.scrub(message, witness.source)
+                message = f"It now refuses {witness.id}, which has worked before: {message}"
+                seconds = error.retry_after_seconds if isinstance(error, SiteFailure) else 0
+                self.pacer.report(host, turn, Trouble(True, message, seconds))
+                return
+        # One that is too long for today's limits has been offered all the same.
+        self.pacer.report_success(host, turn, witness)
 
     def _download(self, video: Video) -> _File:
         from pipeline.video.download import download

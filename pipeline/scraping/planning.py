@@ -8,11 +8,13 @@ from typing import Annotated
 from cyclopts import Parameter
 from pydantic import BeforeValidator
 
-from pipeline.annotations.idsets import read_id_set
+from pipeline.annotations.idsets import excluded_by
 from pipeline.encoders.description import EncodingSettings
 from pipeline.encoders.loading import canonical_encoder_name
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Count, File, Files, Location, Rate, Settings, as_list
+from pipeline.scraping.identity import check_sources, is_same_source, under_stored_ids
+from pipeline.scraping.pacing import Rates
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import DOWNLOADED
@@ -32,6 +34,8 @@ class SourceSettings(Settings):
     """Lists or annotations whose videos are not scraped."""
     retry: Annotated[list[Reason], BeforeValidator(as_list)] | None = None
     """Try again the videos that failed for these reasons, or were removed."""
+    folder_ids: bool = False
+    """Give new files ids with their folder, such as day2/clip.mp4, so that namesakes differ."""
 
 
 class DownloadSettings(Settings):
@@ -42,7 +46,8 @@ class DownloadSettings(Settings):
     downloads: Count = 4
     """Downloads at a time."""
     videos_per_hour: Rate | None = None
-    """The most that the whole cluster asks of one site."""
+    """The most that the whole cluster asks of one site. Default: no limit, but for YouTube 300,
+    or 2000 with the cookies of an account."""
     patience: Rate | None = None
     """Seconds to wait for a site in trouble. Default: 7200, or 60 early in a run."""
     cookies: File | None = None
@@ -74,16 +79,27 @@ class ScrapePlan:
     encode: bool
     store: Store | None = None
     ledger: Ledger = field(default_factory=Ledger)
+    other_source: int = 0
+    """How many of the videos the store has from another source."""
 
     def for_store(self, location: Location) -> "ScrapePlan":
         store = Store.find(location)
-        return replace(self, store=store, ledger=Ledger.read(store)) if store else self
+        if store is None:
+            return self
+        ledger = Ledger.read(store)
+        videos = under_stored_ids(self.videos, ledger, self.settings.sources.folder_ids)
+        others = check_sources(videos, ledger)
+        return replace(self, store=store, ledger=ledger, videos=videos, other_source=others)
 
     @cached_property
     def due(self) -> list[Video]:
         root = self.store.storage.location if self.store else ""
         retry = self.settings.sources.retry or []
         return due_videos(self.videos, self.ledger, root, retry, self.encode)
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(self.settings.download.videos_per_hour, self.access.has_youtube_account)
 
     @property
     def keep(self) -> bool:
@@ -102,9 +118,9 @@ def plan_scrape(
         canonical_encoder_name(settings.encoding.encoder)
     download = settings.download
     access = Access.checked(download.cookies, download.proxy, download.yt_dlp_options)
-    listed = resolve_sources(sources)
-    barred = [read_id_set(path) for path in settings.sources.exclude or []]
-    videos = [video for video in listed if not any(video.id in ids for ids in barred)]
+    listed = resolve_sources(sources, settings.sources.folder_ids)
+    barred = excluded_by(settings.sources.exclude, [video.id for video in listed])
+    videos = [video for video in listed if video.id not in barred]
     if not videos:
         raise ActionmineError("--exclude leaves no video." if listed else "Name a source.")
     excluded = len(listed) - len(videos)
@@ -120,7 +136,8 @@ def due_videos(
         if video.id in ledger.stored or (video.id in ledger.removed and REMOVED not in retry):
             continue
         before = ledger.unfinished.get(video.id)
-        if before is None:
+        # A failure says nothing of another source, such as a corrected address.
+        if before is None or not (before.kept or is_same_source(video.source, before.source)):
             new.append(video)
             continue
         if before.kept:

@@ -38,6 +38,7 @@ class Tally:
     """Why going on would only fail the remaining videos."""
     _in_a_row: Counter[str] = field(default_factory=Counter)
     _first_failures: Counter[str] = field(default_factory=Counter)
+    _notes: set[str | None] = field(default_factory=set)
 
     @property
     def successes(self) -> int:
@@ -54,7 +55,7 @@ class Tally:
         return num_done > 0 and first.total() <= num_done and first.keys().isdisjoint(ADVICE)
 
     def add(self, table: pa.Table) -> str | None:
-        """Describes the row if it is the first failure of its kind."""
+        """Describes the row if it is the first failure of its kind, or the first with its note."""
         (row,) = table.drop_columns(["features", "thumbnails"]).to_pylist()
         reason = row["reason"]
         self.outcomes[reason or row["status"]] += 1
@@ -63,7 +64,9 @@ class Tally:
         self.totals["encoded_frames"] += row["encoded_frames"]
         if not reason:
             self._in_a_row.clear()
-            return None
+            is_news = row["message"] and row["message"] not in self._notes
+            self._notes.add(row["message"])
+            return f"{row['id']}: {row['message']}" if is_news else None
         failure = f"{row['id']} failed ({reason}): {row['message']}"
         is_first = row["id"] not in self.tried_before
         if is_first:
@@ -97,6 +100,8 @@ class ScrapeResult(Result):
     """With `dry_run`."""
     already_stored: int = 0
     """With `download_only`, also the kept videos and the local files."""
+    other_source: int = 0
+    """Those of them that the store has from another source, and which may be other videos."""
     failed_before: int = 0
     """Not tried again."""
     removed: int = 0
@@ -128,6 +133,7 @@ class ScrapeResult(Result):
         others = {
             "Failed": tally(self.failed),
             "In the store already": self.already_stored,
+            "Of those, from another source": self.other_source,
             "Failed before and not retried": self.failed_before,
             "Removed": self.removed,
             "Excluded": self.excluded,
@@ -154,6 +160,7 @@ def result_of(plan: ScrapePlan, counts: Tally) -> ScrapeResult:
         videos=len(plan.videos),
         excluded=plan.excluded,
         already_stored=stored,
+        other_source=plan.other_source,
         failed_before=skipped.total(),
         removed=removed,
         encoded=counts.outcomes[OK],

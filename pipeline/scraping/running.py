@@ -17,7 +17,9 @@ from pipeline.messages.formatting import counted, tally
 from pipeline.messages.progress import SetProgress, every, progress, say
 from pipeline.monitoring.meter import Meter, recorded_meter, working
 from pipeline.schema.settings import Location
+from pipeline.scraping.bans import screened, witnesses_for
 from pipeline.scraping.fetching import Fetcher
+from pipeline.scraping.identity import is_outdated
 from pipeline.scraping.pacing import Pacer
 from pipeline.scraping.planning import ScrapePlan
 from pipeline.scraping.result import ScrapeResult, Tally, describe_given_up, result_of
@@ -25,7 +27,8 @@ from pipeline.scraping.stages import Scraper, account_for
 from pipeline.sources.ids import YOUTUBE, Video
 from pipeline.store.activity import PaceLog
 from pipeline.store.leases import Lease, holding
-from pipeline.store.ledger import REMOVED, change_removed, read_ledger
+from pipeline.store.ledger import REMOVED, read_ledger
+from pipeline.store.returning import bring_back
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
@@ -42,14 +45,20 @@ def run_scrape(
     plan: ScrapePlan, location: Location, engine: Engine, workers: int | None, precision: str
 ) -> ScrapeResult:
     require_ffmpeg()
+    if workers and plan.due:
+        # Refuses more workers than can run, before the encoder is loaded.
+        nodes = [node if plan.encode else node._replace(gpus=0) for node in engine.nodes()]
+        plan_inference(nodes, workers, len(plan.due))
     space = feature_space_for(plan.store, plan.settings.encoding, plan.encode, engine.in_process)
     store = Store.open_for(location, space)
     if plan.store is None:
         # After a typo in its name, everything would be scraped again without a word.
         say(f"Made a new store at {store.storage.location}.")
     with holding(store.storage, "scrape") as lease:
+        store = store.under(lease)
         if REMOVED in (plan.settings.sources.retry or []):
-            change_removed(store, drop=[video.id for video in plan.videos])
+            videos = {video.id: video for video in plan.videos}
+            bring_back(store, lease, videos, lambda name, held: is_outdated(videos[name], held))
         # Another run may have added videos since the plan was made.
         ledger = read_ledger(store, repair=True, earlier=plan.ledger)
         plan = replace(plan, store=store, ledger=ledger)
@@ -68,12 +77,12 @@ class ScrapeRun:
 
     def run(self, lease: Lease) -> Tally:
         self._check_set_up()
-        engine, download, videos = self.engine, self.plan.settings.download, self.plan.due
+        engine, videos = self.engine, self.plan.due
         counts = Tally(self.plan.ledger.unfinished)
         with (
             engine.running(),
             recorded_meter(engine, self.store, "scrape") as meter,
-            engine.shared(Pacer(download.videos_per_hour, download.patience), True) as pacer,
+            engine.shared(self._new_pacer(), True) as pacer,
             progress("scrape", len(videos), "videos") as set_progress,
             every(1.0, lambda: _show(set_progress, counts, pacer, meter)),
         ):
@@ -84,6 +93,15 @@ class ScrapeRun:
             counts.totals["seconds"] = time.perf_counter() - started
         return counts
 
+    def _new_pacer(self) -> Pacer:
+        plan, rates = self.plan, self.plan.rates
+        if any(video.host == YOUTUBE and not video.copy for video in plan.due):
+            say(f"Asking YouTube for at most {rates.of(YOUTUBE):,g} videos an hour.")
+            if rates.has_account:
+                say("Warning: YouTube can ban the account of these cookies. Use one you can lose.")
+        witnesses = witnesses_for(plan.due, plan.videos, plan.ledger)
+        return Pacer(rates.given, plan.settings.download.patience, rates.has_account, witnesses)
+
     def _check_set_up(self) -> None:
         plan, storage = self.plan, self.store.storage
         encoder = self.space.require_encoder() if plan.encode else None
@@ -93,9 +111,6 @@ class ScrapeRun:
             needs_deno = from_youtube and "--js-runtimes" not in plan.access.options
             checks = MachineChecks(storage, encoder, self.space.weights_digest, needs_deno)
             require_healthy(self.engine, checks)
-        nodes = [node if plan.encode else node._replace(gpus=0) for node in self.engine.nodes()]
-        # Refuses more workers than can run.
-        plan_inference(nodes, self.workers, len(plan.due))
         self.engine.require_visible(storage, *some_local_files(plan.due))
 
     def _rows(self, counts: Tally, pacer: Pacer, meter: Meter) -> Generator[pa.Table]:
@@ -117,7 +132,7 @@ class ScrapeRun:
         def run_pass(videos: Sequence[Video], alone: bool) -> Generator[pa.Table]:
             workers = scraper.plan_workers(engine, self.workers, len(videos))
             left = len(plan.due) - counts.outcomes.total()
-            return scraper.run_pass(engine, videos, workers, alone, left)
+            return screened(scraper.run_pass(engine, videos, workers, alone, left), videos, pacer)
 
         return account_for(plan.due, run_pass, lambda: _given_up(pacer), self.space.dimension)
 

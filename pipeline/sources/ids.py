@@ -6,10 +6,6 @@ from pathlib import PurePath, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".f4v", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg"}
-    | {".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
-)
 YOUTUBE = "www.youtube.com"
 # ActivityNet writes YouTube ids with a `v_` in front.
 _YOUTUBE_ID = re.compile(r"(?:v_)?([\w-]{11})", re.ASCII)
@@ -44,10 +40,6 @@ class Video(NamedTuple):
 
 def is_web_url(text: str) -> bool:
     return re.fullmatch(r"https?://[^\s/?#]+(?:[/?#].*)?", text, re.IGNORECASE) is not None
-
-
-def has_video_suffix(name: str) -> bool:
-    return PurePath(name).suffix.lower() in VIDEO_SUFFIXES
 
 
 def web_video(text: str) -> Video | None:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from pipeline.files.suffixes import has_video_suffix
 from pipeline.files.text import CONTROL, SPREADSHEET_ERROR
 from pipeline.messages.errors import ActionmineError
-from pipeline.sources.ids import Video, has_video_suffix, web_video
+from pipeline.sources.ids import Video, web_video
 from pipeline.sources.record_lists import Entry, json_entries, parquet_entries
 from pipeline.sources.text_lists import text_entries
 
@@ -41,15 +42,18 @@ def read_ids(path: Path) -> list[str]:
         word = source or own_id
         return _remote(word, own_id) or (Video(word, word) if word else None)
 
-    return [video.id for video in _videos(path, any_video)]
+    return [video.id for video in _videos(path, any_video, any_word=True)]
 
 
 def is_text_list(path: Path) -> bool:
     return path.suffix.lower() not in _PARSERS
 
 
-def _videos(path: Path, video_of: Callable[[str, str], Video | None]) -> Iterator[Video]:
-    for entry in _PARSERS.get(path.suffix.lower(), text_entries)(path):
+def _videos(
+    path: Path, video_of: Callable[[str, str], Video | None], any_word: bool = False
+) -> Iterator[Video]:
+    parse = _PARSERS.get(path.suffix.lower())
+    for entry in parse(path) if parse else text_entries(path, any_word):
         try:
             yield _video(_text(entry.source), _text(entry.id), video_of)
         except _BadEntry as fault:
@@ -61,7 +65,7 @@ def _video(source: str, own_id: str, video_of: Callable[[str, str], Video | None
     if video is None:
         raise _BadEntry(
             f"{source!r:.80} is not a YouTube id, an http(s) URL, an s3:// video or an existing "
-            "video file."
+            f"video file.{_suffix_advice(source)}"
             if source
             else "it names no video."
         )
@@ -71,6 +75,14 @@ def _video(source: str, own_id: str, video_of: Callable[[str, str], Video | None
     if len(video.id.encode()) > _MAX_ID_BYTES:
         raise _BadEntry(f"the id {video.id!r:.40}... is longer than {_MAX_ID_BYTES} bytes.")
     return video
+
+
+def _suffix_advice(source: str) -> str:
+    """Data sets name a clip by its YouTube id, and then its times or its file's extension."""
+    found = re.fullmatch(r"([\w-]{11})((?:_[\d.]+)*(?:\.\w{2,4})?)", source, re.ASCII)
+    if not found:
+        return ""
+    return f" If it stands for the YouTube video {found[1]}, remove the suffix {found[2]!r}."
 
 
 def _text(value: object) -> str:

@@ -97,7 +97,9 @@ def _keyed_entry(key: str, value: Any) -> Entry:
 
 @lru_cache(maxsize=64)
 def _keys(names: tuple[str, ...]) -> dict[str, str]:
-    return {column: names[index] for column, index in find_columns(names, SPELLINGS).items()}
+    # Beside an address, `vid` may be anything.
+    columns = find_columns(names, SPELLINGS) or find_columns(names, {"source": ["vid"]})
+    return {column: names[index] for column, index in columns.items()}
 
 
 def parquet_entries(path: Path) -> Iterator[Entry]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
+from pipeline.files.suffixes import has_video_suffix
 from pipeline.files.text import (
     DELIMITERS,
     SPREADSHEET_ERROR,
@@ -18,18 +19,25 @@ from pipeline.files.text import (
     split_rows,
 )
 from pipeline.messages.errors import ActionmineError
-from pipeline.sources.ids import has_video_suffix, is_web_url, web_video
+from pipeline.sources.ids import is_web_url, web_video
 from pipeline.sources.record_lists import SPELLINGS, Entry
 
 _SAMPLE_ROWS = 200
 # A lone `#` before a separator heads a column of row numbers.
 _COMMENT = re.compile(rf"^ *(?!{SPREADSHEET_ERROR.pattern})#(?![,;\t|]).*", re.MULTILINE)
 _ONE_WORD_AND_COMMENT = re.compile(r"^([^\s,;|]+) +# .*", re.MULTILINE)
+# A label or a title can have 11 letters, as a YouTube id does, but it is plain words.
+_PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]*(?:[_ -][a-z]+)*")
 
 
-def text_entries(path: Path) -> Iterator[Entry]:
-    text = _ONE_WORD_AND_COMMENT.sub(r"\1", _COMMENT.sub("", read_text(path)))
-    table = find_table(text, path, SPELLINGS, bool) or _table_without_header(text, path)
+def text_entries(path: Path, any_word: bool = False) -> Iterator[Entry]:
+    """With `any_word`, an entry need not look like a video, so no line is dropped as a title."""
+    text = _without_comments(path)
+    table = find_table(text, path, SPELLINGS, bool)
+    if table:
+        table = table._replace(rows=chain(_entries_above(table, path, any_word), table.rows))
+    else:
+        table = _table_without_header(text, path, any_word)
     id_column = table.columns.get("id")
     source_column = table.columns.get("source", id_column)
     for row in table.rows:
@@ -41,13 +49,45 @@ def text_entries(path: Path) -> Iterator[Entry]:
         yield Entry(f"line {row.line}", row.cell(source_column), row.cell(id_column))
 
 
-def _table_without_header(text: str, path: Path) -> Table:
+def lone_header(path: Path) -> str | None:
+    """That of a list with one column, where it looks just like an id."""
+    table = find_table(_without_comments(path), path, SPELLINGS, bool)
+    return table.header[0] if table and table.width == 1 else None
+
+
+def _without_comments(path: Path) -> str:
+    return _ONE_WORD_AND_COMMENT.sub(r"\1", _COMMENT.sub("", read_text(path)))
+
+
+def _entries_above(table: Table, path: Path, any_word: bool) -> list[Row]:
+    """The header may be an id such as `video`, or stand where two lists were joined."""
+    above = [row for row in table.above if len(row.cells) == table.width]
+    if any_word:
+        is_among_ids = table.width == 1 and above and above[-1].line == table.header_line - 1
+        return [*above, Row(table.header_line, list(table.header))] if is_among_ids else above
+    column = table.columns.get("source", table.columns.get("id"))
+    entries = [
+        row
+        for row in above
+        if _names_video(row.cell(column)) and not _PLAIN_WORDS.fullmatch(row.cell(column))
+    ]
+    if entries and table.width > 1:
+        raise ActionmineError(
+            f"{path}, line {entries[0].line} looks like a video, but stands above the header. "
+            "Move the header to the top, or start a note with #."
+        )
+    return entries
+
+
+def _table_without_header(text: str, path: Path, any_word: bool) -> Table:
     delimiter = _separator(text)
 
     def rows() -> Iterator[Row]:
         return split_rows(text, delimiter, path) if delimiter else _whole_lines(text)
 
-    sample = _below_title(list(islice(rows(), _SAMPLE_ROWS)))
+    sample = list(islice(rows(), _SAMPLE_ROWS))
+    if delimiter or not any_word:
+        sample = _below_title(sample)
     width = max((len(row.cells) for row in sample), default=1)
     columns = _guess_columns(sample, width) if width > 1 else {"source": 0}
     if columns is None:
@@ -94,8 +134,7 @@ def _below_title(rows: list[Row]) -> list[Row]:
 def _guess_columns(rows: list[Row], width: int) -> dict[str, int] | None:
     def evidence(column: int) -> tuple[int, int, int]:
         cells = [row.cell(column) for row in rows]
-        # A label can have 11 letters too, but it is plain words.
-        plain_words = sum(bool(re.fullmatch(r"[A-Za-z][a-z]*(?:[_ -][a-z]+)*", c)) for c in cells)
+        plain_words = sum(bool(_PLAIN_WORDS.fullmatch(cell)) for cell in cells)
         return sum(map(_is_url, cells)), sum(map(_names_video, cells)), -plain_words
 
     source, runner_up = sorted(range(width), key=evidence, reverse=True)[:2]

@@ -70,7 +70,7 @@ class Compaction:
 
     def _merge(self, group: list[str], name: str) -> bool:
         """Says whether any row was left."""
-        rows = pa.concat_tables(map(self._live_rows, group))
+        rows = pa.concat_tables(map(self._live_rows, group), promote_options="default")
         if not len(rows):
             return False
         for folder, shards in self._labeled.items():

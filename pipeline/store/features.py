@@ -1,9 +1,9 @@
 """Feature shards: immutable Parquet files with a row per attempt at a video."""
 
+import hashlib
 import json
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from pipeline.messages.errors import ActionmineError, redact, redact_url
 from pipeline.schema.records import now
-from pipeline.store.store import DamagedShard, Store
+from pipeline.store.store import DamagedFile, Store
 
 OK = "ok"
 FAILED = "failed"
@@ -37,6 +37,7 @@ class Attempt:
     thumbnails: Sequence[Thumbnail] = ()
     reason: str | None = None
     message: str | None = None
+    """Why it failed, or what there is to know about a success."""
     duration_seconds: float = 0.0
     num_frames: int = 0
     encoded_frames: int = 0
@@ -58,12 +59,18 @@ class Attempt:
             "message": self.message and redact(self.message)[:_LONGEST_MESSAGE],
             "finished_at": now(),
             "num_snippets": len(snippets),
+            "digest": None if self.features is None else digest_of(self.features),
             "thumbnails": [thumbnail._asdict() for thumbnail in self.thumbnails],
         }
         table = pa.Table.from_pylist([row], _SCHEMA_AFTER_FEATURES)
         return table.add_column(
             0, "features", pa.ListArray.from_arrays([0, len(snippets)], snippets)
         )
+
+
+def digest_of(features: np.ndarray) -> int:
+    stored = np.ascontiguousarray(features, np.float16)
+    return int.from_bytes(hashlib.sha256(stored.data).digest()[:8], signed=True)
 
 
 def _snippet_type(dimension: int) -> pa.DataType:
@@ -74,13 +81,14 @@ def _snippet_type(dimension: int) -> pa.DataType:
 _SCHEMA_AFTER_FEATURES = pa.schema(
     {
         "thumbnails": pa.list_(pa.struct({"seconds": pa.float32(), "jpeg": pa.binary()})),
-        "source": pa.string(),
         "message": pa.string(),
         "num_frames": pa.int64(),
         "encoded_frames": pa.int64(),
         "download_bytes": pa.int64(),
         "download_seconds": pa.float32(),
         "encode_seconds": pa.float32(),
+        "source": pa.string(),
+        "digest": pa.int64(),
         "kept": pa.string(),
         "finished_at": pa.timestamp("ms", tz="UTC"),
         "duration_seconds": pa.float64(),
@@ -121,32 +129,27 @@ def superseded_by(rows: pa.Table) -> list[str]:
     return json.loads((rows.schema.metadata or {}).get(_SUPERSEDES, "[]"))
 
 
-def set_aside(store: Store, shard: str) -> str:
-    """Moves a damaged shard out of the ledger, and says where to."""
-    key = f"damaged/{shard}.parquet"
-    data = store.storage.read(shard_key(shard))
-    if data is not None:
-        store.storage.put(key, data)
-        store.storage.delete(shard_key(shard))
-    return f"{store.storage.location}/{key}"
-
-
-def _read_columns(store: Store, shard: str, columns: Sequence[str]) -> pa.Table:
+def _read_columns(
+    store: Store, shard: str, columns: Sequence[str], optional: Collection[str] | None = ()
+) -> pa.Table:
     try:
-        return store.read_table(shard_key(shard), columns)
-    except DamagedShard as error:
+        return store.read_table(shard_key(shard), columns, optional)
+    except DamagedFile as error:
+        if store.claim is None:
+            raise
         # The ledger cannot see damage to the features, so it would count these videos as done.
-        remedy = "Delete it"
-        with suppress(ActionmineError, OSError):
-            remedy = f"It has been moved to {set_aside(store, shard)}. Run this command again"
-        raise ActionmineError(f"{error} {remedy}; the next scrape redoes its videos.") from error
+        raise ActionmineError(
+            f"{error.fault} It has been moved to {store.set_aside(shard_key(shard))}. Run this "
+            "command again; the next scrape redoes its videos."
+        ) from error
 
 
 def read_shard(store: Store, shard: str) -> pa.Table:
-    """All its columns, in the types of the store's present feature space."""
-    column = pa.field("features", pa.list_(_snippet_type(store.space.dimension)))
-    schema = _SCHEMA_AFTER_FEATURES.insert(0, column)
-    return _read_columns(store, shard, schema.names).cast(schema)
+    """All its columns, a later release's too, with features of the store's present dimension."""
+    required = [name for name in _SCHEMA_AFTER_FEATURES.names if name != "digest"]
+    table = _read_columns(store, shard, ["features", *required], optional=None)
+    features = table["features"].cast(pa.list_(_snippet_type(store.space.dimension)))
+    return table.drop_columns("features").add_column(0, "features", features)
 
 
 def read_features(

@@ -11,7 +11,7 @@ from pipeline.schema.records import Record, now
 from pipeline.store.store import Store
 
 _FOLDER = "history"
-_TRAINED = "trained.json"
+TRAINED_KEY = "trained.json"
 
 Outcome = Literal["running", "succeeded", "skipped", "failed", "interrupted"]
 
@@ -52,7 +52,7 @@ def list_runs(store: Store) -> list[str]:
 
 
 def find_run(store: Store, name: str) -> RefreshRun | None:
-    return store.read_record(f"{_FOLDER}/{name}.json", RefreshRun)
+    return store.read_record_if_whole(f"{_FOLDER}/{name}.json", RefreshRun)
 
 
 def put_run(store: Store, run: RefreshRun) -> None:
@@ -60,8 +60,8 @@ def put_run(store: Store, run: RefreshRun) -> None:
 
 
 def last_trained(store: Store) -> Trained | None:
-    return store.read_record(_TRAINED, Trained)
+    return store.read_record_if_whole(TRAINED_KEY, Trained)
 
 
 def put_trained(store: Store, trained: Trained) -> None:
-    store.put_record(_TRAINED, trained)
+    store.put_record(TRAINED_KEY, trained)

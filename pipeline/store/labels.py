@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from pipeline.schema.records import Record
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import CURRENT, ModelCard, current_model
 from pipeline.store.storage import checked_name
-from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
+from pipeline.store.store import DamagedFile, MissingShard, Store, read_each
 
 _SETS = "label-sets"
 _FOLDER = "labels"
@@ -74,13 +73,14 @@ def read_labels(store: Store, folder: str, shard: str, threshold: float) -> dict
     key = label_key(folder, shard)
     try:
         table = store.read_table(key, _SCHEMA.names)
-    except (DamagedShard, MissingShard) as error:
-        if isinstance(error, DamagedShard):
-            with suppress(ActionmineError, OSError):
-                store.storage.delete(key)
+    except (DamagedFile, MissingShard) as error:
+        remedy = "`actionmine label` or `refresh` writes it again"
+        if isinstance(error, DamagedFile) and store.claim:
+            store.set_aside(key)
+        elif isinstance(error, DamagedFile):
+            remedy = f"After {store.repair_command(key)}, {remedy}"
         raise ActionmineError(
-            f"The label shard {store.storage.location}/{key} is damaged or missing. "
-            "`actionmine label` or `refresh` writes it again."
+            f"The label shard {store.storage.location}/{key} is damaged or missing. {remedy}."
         ) from error
     videos = {}
     for video, *columns in zip(*table.columns, strict=True):
@@ -111,6 +111,10 @@ def list_label_sets(store: Store) -> list[str]:
 
 def find_label_set(store: Store, name: str) -> LabelSet | None:
     return store.read_record(label_set_key(name), LabelSet)
+
+
+def whole_label_set(store: Store, name: str) -> LabelSet | None:
+    return store.read_record_if_whole(label_set_key(name), LabelSet)
 
 
 def require_label_set(store: Store, name: str) -> LabelSet:

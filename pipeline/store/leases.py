@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import psutil
 from pydantic import Field, ValidationError
@@ -27,6 +27,8 @@ _WORK = {
 }
 EXPIRY_SECONDS = 60.0
 _RENEWALS_PER_EXPIRY = 12
+# What this process has watched expire, so that it waits for each only once.
+_expired: set[bytes] = set()
 
 
 class LeaseHeld(ActionmineError):
@@ -43,19 +45,37 @@ class _Holder(Record):
     """The process's, since a dead one's number is given out again."""
     renewed_at: datetime = Field(default_factory=now)
 
-    def is_alive_here(self) -> bool:
+    def is_alive_here(self) -> bool | None:
+        """None if the number is another process's, or a step of the clock has shifted its start."""
         with suppress(psutil.NoSuchProcess):
             process = psutil.Process(self.pid)
-            # A step of the system's clock shifts the reported start.
-            is_same = abs(process.create_time() - self.started) < 2
-            return is_same and process.status() != psutil.STATUS_ZOMBIE
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return True if abs(process.create_time() - self.started) < 2 else None
         return False
+
+
+class Claim(NamedTuple):
+    """A lease as any process can check it, so that workers do before they write."""
+
+    name: LeaseName
+    token: str
+
+    def check(self, storage: Storage) -> None:
+        if self.token.encode() not in (storage.read(f"leases/{self.name}.json") or b""):
+            raise _taken_over(self.name, storage)
+
+
+def _taken_over(name: LeaseName, storage: Storage) -> ActionmineError:
+    return ActionmineError(
+        f"Another run has taken over the {name} lease of {storage.location}, so this one stops."
+    )
 
 
 class Lease:
     def __init__(self, storage: Storage, name: LeaseName) -> None:
         self._storage, self._name, self._key = storage, name, f"leases/{name}.json"
         self._holder = _this_process()
+        self.claim = Claim(name, self._holder.token)
         self._written = b""
         self._lock = threading.Lock()
 
@@ -78,10 +98,7 @@ class Lease:
         with self._lock:
             ours = self._stamped()
             if not self._storage.swap(self._key, self._written, ours):
-                raise ActionmineError(
-                    f"Another run has taken over the {self._name} lease of "
-                    f"{self._storage.location}, so this one stops."
-                )
+                raise _taken_over(self._name, self._storage)
             self._written = ours
 
     def release(self) -> None:
@@ -97,26 +114,26 @@ class Lease:
         except ValidationError:
             return
         who = f"process {other.pid} on {other.host}"
-        if other.process_table == self._holder.process_table:
-            is_alive = other.is_alive_here()
-        else:
-            left = min(EXPIRY_SECONDS, EXPIRY_SECONDS - (now() - other.renewed_at).total_seconds())
-            if left > 0:
-                say(f"Waiting up to {left:.0f} s to see whether {who} still runs.")
-            is_alive = self._is_renewed_within(left, found)
+        is_here = other.process_table == self._holder.process_table
+        is_alive = other.is_alive_here() if is_here else None
+        if is_alive is None and found not in _expired:
+            # The time in the lease is not looked at, since either machine's clock may be wrong.
+            say(f"Waiting up to {EXPIRY_SECONDS:.0f} s to see whether {who} still runs.")
+            is_alive = self._is_renewed_in_time(found)
         if is_alive:
             raise LeaseHeld(
                 f"Another run is {_WORK[self._name]} {self._storage.location}: {who} holds the "
                 f"{self._name} lease. Wait for it to end, or stop it."
             )
 
-    def _is_renewed_within(self, seconds: float, found: bytes) -> bool:
-        deadline = time.monotonic() + seconds
+    def _is_renewed_in_time(self, found: bytes) -> bool:
+        deadline = time.monotonic() + EXPIRY_SECONDS
         while time.monotonic() < deadline:
             time.sleep(EXPIRY_SECONDS / 60)
             current = self._storage.read(self._key)
             if current != found:
                 return current is not None
+        _expired.add(found)
         return False
 
 
@@ -124,6 +141,11 @@ class Lease:
 def holding(storage: Storage, name: LeaseName) -> Iterator[Lease]:
     lease, done = Lease(storage, name), threading.Event()
     lease.acquire()
+    if not storage.honours_conditions():
+        say(
+            f"Warning: the server of {storage.location} ignores conditional writes, so two runs "
+            "at once could overwrite each other. Run only one at a time, or use another server."
+        )
 
     def keep_alive() -> None:
         while not done.wait(EXPIRY_SECONDS / _RENEWALS_PER_EXPIRY):

@@ -8,23 +8,25 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from pipeline.messages.errors import some_of
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.progress import say
-from pipeline.schema.records import Record
+from pipeline.schema.records import Record, fingerprint
 from pipeline.store import features
 from pipeline.store.features import (
     DOWNLOADED,
     OK,
     VideoFeatures,
     read_features,
-    set_aside,
     shard_key,
 )
-from pipeline.store.store import DamagedShard, MissingShard, Store, read_each
+from pipeline.store.store import DamagedFile, MissingShard, Store, UnknownShard, read_each
 
 NEW, REMOVED = "new", "removed"
-_COLUMNS = ["id", "status", "reason", "num_snippets", "duration_seconds", "kept", "finished_at"]
-_REMOVED_KEY = "removed.json"
+_COLUMNS = [
+    *("id", "source", "status", "reason"),
+    *("num_snippets", "duration_seconds", "kept", "finished_at"),
+]
+REMOVED_KEY = "removed.json"
 KEPT_FOLDER = "videos"
 
 
@@ -32,6 +34,11 @@ class StoredVideo(NamedTuple):
     shard: str
     num_snippets: int
     duration_seconds: float
+    source: str = ""
+    finished_at: int = 0
+    """In milliseconds since 1970."""
+    digest: int | None = None
+    """Of its features. Earlier releases wrote none."""
 
 
 class UnfinishedVideo(NamedTuple):
@@ -40,6 +47,7 @@ class UnfinishedVideo(NamedTuple):
     kept: str | None
     finished_at: int
     failures: tuple[str, ...]
+    source: str = ""
 
 
 @dataclass
@@ -52,17 +60,23 @@ class Ledger:
     removed: set[str] = field(default_factory=set)
     damaged: list[str] = field(default_factory=list)
     """Shards that cannot be read. Their videos count as never tried."""
+    unknown: dict[str, str] = field(default_factory=dict)
+    """Shards that are whole but of another layout, each with the message about it."""
     superseded: set[str] = field(default_factory=set)
     """Shards that a compaction has replaced but not deleted yet."""
     with_dead_rows: set[str] = field(default_factory=set)
     """Shards that hold a removed video, or a second success."""
 
     @classmethod
-    def read(cls, store: Store) -> "Ledger":
+    def read(cls, store: Store, removed: set[str] | None = None) -> "Ledger":
+        """With `removed`, as if just those videos had been removed."""
         superseded: set[str] = set()
         while True:
             listed = features.list_shards(store)
-            ledger = cls(removed=removed_ids(store), superseded=superseded.intersection(listed))
+            ledger = cls(
+                removed=removed_ids(store) if removed is None else removed,
+                superseded=superseded.intersection(listed),
+            )
             try:
                 superseded |= ledger._add_shards(store, sorted(set(listed) - superseded))
             except MissingShard:
@@ -75,7 +89,10 @@ class Ledger:
 
     def updated(self, store: Store) -> "Ledger":
         """Itself with the new shards, or a new reading if videos or shards have gone."""
-        listed, known = set(features.list_shards(store)), {*self.shards, *self.damaged}
+        listed, known = (
+            set(features.list_shards(store)),
+            {*self.shards, *self.damaged, *self.unknown},
+        )
         if known <= listed and removed_ids(store) == self.removed:
             with suppress(MissingShard):
                 superseded = self._add_shards(store, sorted(listed - known - self.superseded))
@@ -86,15 +103,17 @@ class Ledger:
     def _add_shards(self, store: Store, shards: list[str]) -> set[str]:
         """Gives the shards that these supersede."""
 
-        def read(shard: str) -> pa.Table | None:
+        def read(shard: str) -> pa.Table | ActionmineError:
             try:
-                return store.read_table(shard_key(shard), _COLUMNS)
-            except DamagedShard:
-                return None
+                return store.read_table(shard_key(shard), _COLUMNS, optional=["digest"])
+            except (DamagedFile, UnknownShard) as error:
+                return error
 
         superseded = set()
         for shard, table in zip(shards, read_each(read, shards), strict=True):
-            if table is None:
+            if isinstance(table, UnknownShard):
+                self.unknown[shard] = str(table)
+            elif isinstance(table, ActionmineError):
                 self.damaged.append(shard)
             else:
                 self.shards.append(shard)
@@ -104,15 +123,19 @@ class Ledger:
 
     def _add_rows(self, shard: str, table: pa.Table) -> None:
         *columns, times = (table[name] for name in _COLUMNS)
-        rows = zip(*(c.to_pylist() for c in [*columns, times.cast(pa.int64())]), strict=True)
-        for video, status, reason, num_snippets, duration, kept, finished_at in rows:
+        digests = table["digest"] if "digest" in table.column_names else pa.nulls(len(table))
+        columns += [times.cast(pa.int64()), digests]
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        for video, source, status, reason, snippets, seconds, kept, finished_at, digest in rows:
             if video in self.removed or (video in self.stored and status == OK):
                 self.with_dead_rows.add(shard)
             elif status == OK:
-                self.stored[video] = StoredVideo(shard, num_snippets, duration)
+                self.stored[video] = StoredVideo(
+                    shard, snippets, seconds, source, finished_at, digest
+                )
                 self.unfinished.pop(video, None)
             elif video not in self.stored:
-                row = UnfinishedVideo(reason or DOWNLOADED, kept, finished_at, ())
+                row = UnfinishedVideo(reason or DOWNLOADED, kept, finished_at, (), source)
                 before = self.unfinished.get(video, row)
                 # By time, since a compaction changes the order of the shards.
                 latest = row if finished_at >= before.finished_at else before
@@ -129,6 +152,15 @@ class Ledger:
         states += Counter({REMOVED: len(self.removed)})
         return {OK: len(self.stored), **dict(states.most_common())}
 
+    def fingerprint_of(self, ids: Iterable[str]) -> list[str]:
+        """What these videos' features add to a fingerprint.
+
+        Those of earlier releases add nothing, so that what was made from them stays up to date.
+        """
+        digests = ((video, self.stored[video].digest) for video in ids)
+        known = sorted(pair for pair in digests if pair[1] is not None)
+        return [fingerprint(known)] if known else []
+
     def by_shard(self, ids: Iterable[str]) -> dict[str, set[str]]:
         groups = defaultdict(set)
         for video in ids:
@@ -144,9 +176,15 @@ class Ledger:
 def read_ledger(store: Store, repair: bool = False, earlier: Ledger | None = None) -> Ledger:
     """Names the damaged shards. With `repair`, which needs the scrape lease, it sets them aside."""
     ledger = earlier.updated(store) if earlier else Ledger.read(store)
+    for message in ledger.unknown.values():
+        # A writer would take their videos for missing.
+        if store.claim:
+            raise UnknownShard(message)
+        say(f"Left out: {message}")
     if repair:
         for shard in ledger.damaged:
-            say(f"A shard is damaged, and its videos are due again: {set_aside(store, shard)}")
+            aside = store.set_aside(shard_key(shard))
+            say(f"A shard is damaged, and its videos are due again: {aside}")
     elif ledger.damaged:
         keys = some_of([shard_key(shard) for shard in ledger.damaged])
         say(f"Damaged and left out: {keys}. The next scrape redoes those videos.")
@@ -158,7 +196,13 @@ class _Removed(Record):
 
 
 def removed_ids(store: Store) -> set[str]:
-    record = store.read_record(_REMOVED_KEY, _Removed)
+    try:
+        record = store.read_record(REMOVED_KEY, _Removed)
+    except DamagedFile as error:
+        raise ActionmineError(
+            f"{error.fault} Restore it from a backup. Or {store.repair_command(REMOVED_KEY)} sets "
+            "it aside, and all removals must then be made again."
+        ) from None
     return set(record.ids) if record else set()
 
 
@@ -166,7 +210,7 @@ def change_removed(store: Store, add: Collection[str] = (), drop: Collection[str
     def change(before: _Removed | None) -> _Removed:
         return _Removed(ids=sorted(set(before.ids if before else []).union(add).difference(drop)))
 
-    store.update_record(_REMOVED_KEY, _Removed, change)
+    store.update_record(REMOVED_KEY, _Removed, change)
 
 
 class KeptVideo(NamedTuple):

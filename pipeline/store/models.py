@@ -1,7 +1,7 @@
 """Models: a safetensors file, a card that commits it, and the `current` pointer."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any
 
@@ -14,11 +14,11 @@ from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.records import Record, now
 from pipeline.store.space import FeatureSpace
 from pipeline.store.storage import checked_name
-from pipeline.store.store import Store, read_each
+from pipeline.store.store import DamagedFile, Store, read_each
 
 CURRENT = "current"
 _FOLDER = "models"
-_POINTER = "current.json"
+POINTER_KEY = "current.json"
 
 
 class PseudoLabelSource(Record):
@@ -57,6 +57,12 @@ class HoldoutScore(Record):
     ap: dict[str, float]
     """By tIoU threshold."""
     average: float
+    precision: str = Field("auto", exclude_if=lambda precision: precision == "auto")
+    """The setting with which it was measured."""
+
+
+class _TrainedOn(Record):
+    videos: list[str]
 
 
 class BootstrapSamples(Record):
@@ -119,12 +125,16 @@ def list_models(store: Store) -> list[str]:
 
 
 def find_model(store: Store, name: str) -> ModelCard | None:
-    return store.read_record(_card_key(name), ModelCard)
+    return store.read_record(card_key(name), ModelCard)
+
+
+def whole_card(store: Store, name: str) -> ModelCard | None:
+    return store.read_record_if_whole(card_key(name), ModelCard)
 
 
 def read_cards(store: Store) -> list[ModelCard]:
-    """Oldest first."""
-    cards = read_each(lambda name: find_model(store, name), list_models(store))
+    """Those that are whole, oldest first."""
+    cards = read_each(lambda name: whole_card(store, name), list_models(store))
     return sorted(filter(None, cards), key=lambda card: card.created_at)
 
 
@@ -157,30 +167,60 @@ def name_taken(name: str) -> ActionmineError:
     )
 
 
-def add_model(store: Store, card: ModelCard, weights: bytes) -> None:
+def add_model(
+    store: Store, card: ModelCard, weights: bytes, trained_on: Collection[str] | None = None
+) -> None:
+    store.check_lease()
     store.storage.put(_weights_key(card), weights)
-    if not store.create_record(_card_key(card.name), card):
+    if trained_on is not None:
+        # Beside the card, which is read often: a large pool's ids take megabytes.
+        store.put_record(_trained_on_key(card), _TrainedOn(videos=sorted(trained_on)))
+    if not store.create_record(card_key(card.name), card):
         raise name_taken(card.name)
 
 
+def find_trained_on(store: Store, card: ModelCard) -> set[str] | None:
+    """With the videos of its parents and labelers. Earlier releases kept no such record."""
+    record = store.read_record_if_whole(_trained_on_key(card), _TrainedOn)
+    return set(record.videos) if record else None
+
+
 def find_samples(store: Store, card: ModelCard, holdout_key: str) -> BootstrapSamples | None:
-    return store.read_record(_samples_key(card, holdout_key), BootstrapSamples)
+    return store.read_record_if_whole(_samples_key(card, holdout_key), BootstrapSamples)
 
 
 def add_score(
-    store: Store, card: ModelCard, holdout_key: str, score: HoldoutScore, samples: BootstrapSamples
+    store: Store,
+    card: ModelCard,
+    holdout_key: str,
+    score: HoldoutScore,
+    samples: BootstrapSamples,
+    is_latest: bool = True,
 ) -> None:
+    """The latest score, which is the one to show, stands last."""
     store.put_record(_samples_key(card, holdout_key), samples)
-    scores = card.scores | {holdout_key: score}
-    store.put_record(_card_key(card.name), card.model_copy(update={"scores": scores}))
+    others = {key: other for key, other in card.scores.items() if key != holdout_key}
+    scores = others | {holdout_key: score} if is_latest else {holdout_key: score} | others
+    store.put_record(card_key(card.name), card.model_copy(update={"scores": scores}))
 
 
 def read_weights(store: Store, card: ModelCard) -> bytes:
     weights = store.storage.read(_weights_key(card))
     if weights is None or digest_of(weights) != card.weights_digest:
-        where = f"{store.storage.location}/{_weights_key(card)}"
-        raise ActionmineError(f"The weights of {card.name!r} are missing or damaged: {where}")
+        raise DamagedFile(
+            f"The weights of {card.name!r} are missing or damaged: "
+            f"{store.storage.location}/{_weights_key(card)}. "
+            f"{store.repair_command(_weights_key(card))} sets the model aside."
+        )
     return weights
+
+
+def check_weights(store: Store, card: ModelCard) -> None:
+    """Names damaged ones, and goes on."""
+    try:
+        read_weights(store, card)
+    except DamagedFile as error:
+        store.go_on_without(_weights_key(card), error)
 
 
 def current_model(store: Store) -> str | None:
@@ -188,22 +228,30 @@ def current_model(store: Store) -> str | None:
     return pointer.model if pointer else None
 
 
+def whole_pointer(store: Store) -> Pointer | None:
+    return store.read_record_if_whole(POINTER_KEY, Pointer)
+
+
 def read_pointer(store: Store) -> Pointer | None:
-    return store.read_record(_POINTER, Pointer)
+    return store.read_record(POINTER_KEY, Pointer)
 
 
 def change_pointer(
     store: Store, change: Callable[[Pointer | None], Pointer]
 ) -> tuple[Pointer | None, Pointer]:
-    return store.update_record(_POINTER, Pointer, change)
+    return store.update_record(POINTER_KEY, Pointer, change)
 
 
 def keys_of(card: ModelCard) -> list[str]:
-    return [_weights_key(card), _card_key(card.name)]
+    return [_weights_key(card), _trained_on_key(card), card_key(card.name)]
 
 
-def _card_key(name: str) -> str:
+def card_key(name: str) -> str:
     return f"{_FOLDER}/{checked_name(name)}.json"
+
+
+def _trained_on_key(card: ModelCard) -> str:
+    return f"trained-on/{checked_name(card.name)}.{card.weights_digest}.json"
 
 
 def _samples_key(card: ModelCard, holdout_key: str) -> str:

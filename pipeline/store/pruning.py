@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.store import labels, models
 from pipeline.store.history import last_trained
 from pipeline.store.models import ModelCard
@@ -16,24 +17,30 @@ class Pruning(NamedTuple):
 
     def run(self, store: Store) -> None:
         for key in self.sizes:
+            store.check_lease()
             store.storage.delete(key)
 
 
 def plan_pruning(store: Store, keep: int) -> Pruning:
     cards = models.read_cards(store)
     needed = _needed(store, cards, keep)
+    if store.passed_over:
+        raise ActionmineError(
+            f"Nothing is pruned while {some_of(sorted(store.passed_over))} is damaged, since it "
+            f"may name a model that is needed. Run {store.repair_command()} first."
+        )
     old = [card for card in cards if card.name not in needed]
     label_sets = [
         name
         for name in labels.list_label_sets(store)
         if labels.require_label_set(store, name).model not in needed
     ]
-    files = _sizes(store, "label-sets") | _sizes(store, "models")
+    files = _sizes(store, "label-sets") | _sizes(store, "models") | _sizes(store, "trained-on")
     sizes = {key: files[key] for key in map(labels.label_set_key, label_sets)}
     for card in old:
         sizes |= _sizes(store, labels.label_folder(card))
         sizes |= _sizes(store, models.samples_folder(card))
-        sizes |= {key: files.get(key, 0) for key in models.keys_of(card)}
+        sizes |= {key: files[key] for key in models.keys_of(card) if key in files}
     return Pruning([card.name for card in old], label_sets, sizes)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import uuid
 from collections.abc import Callable
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
@@ -21,6 +22,8 @@ T = TypeVar("T")
 OUTAGE_SECONDS = 15 * 60
 # A shard's small columns and its footer are at its end, so one request usually covers them.
 _TAIL_BYTES = 64 * 1024
+# S3 takes at most 5 GB in one request.
+_LARGEST_PUT_BYTES = 2**30
 
 
 class S3Storage:
@@ -87,7 +90,10 @@ class S3Storage:
         return cast(IO[bytes], _RangeReader(self, key))
 
     def put(self, key: str, data: bytes) -> None:
-        self._call(lambda s3: s3.put_object(**self._at(key), Body=data))
+        if len(data) > _LARGEST_PUT_BYTES:
+            self._call(lambda s3: s3.upload_fileobj(io.BytesIO(data), **self._at(key)))
+        else:
+            self._call(lambda s3: s3.put_object(**self._at(key), Body=data))
 
     def create(self, key: str, data: bytes) -> bool:
         return self._put_if(key, data, IfNoneMatch="*")
@@ -97,6 +103,16 @@ class S3Storage:
         if found is None or found[0] != old:
             return False
         return self._put_if(key, new, IfMatch=found[1]["ETag"])
+
+    def honours_conditions(self) -> bool:
+        """Some servers take any conditional write. Google Cloud Storage's S3 interface does."""
+        key = f".probe-{uuid.uuid4().hex}"
+        self.put(key, b"first")
+        try:
+            overwritten = self._put_if(key, b"second", IfNoneMatch="*")
+            return not (overwritten or self._put_if(key, b"third", IfMatch=f'"{"0" * 32}"'))
+        finally:
+            self.delete(key)
 
     def _put_if(self, key: str, data: bytes, **condition: Any) -> bool:
         def put(s3: "S3Client") -> object:

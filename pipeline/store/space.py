@@ -1,10 +1,14 @@
 """The feature space: everything that decides what a store's numbers mean."""
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from localizer.grid import SnippetGrid
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.records import Record
+
+Framing = Literal["crop", "stretch"]
 
 
 class Preprocessing(Record):
@@ -13,6 +17,8 @@ class Preprocessing(Record):
     crop: PositiveInt
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
+    framing: Framing = Field("crop", exclude_if=lambda framing: framing == "crop")
+    """`stretch` scales the whole picture to the square."""
 
 
 class FeatureSpace(Record):
@@ -38,6 +44,14 @@ class FeatureSpace(Record):
                 "encoded to match them. Import them again with it, or use --class-vectors."
             )
         return self.encoder
+
+    def keeping_framing_of(self, stored: "FeatureSpace") -> "FeatureSpace":
+        """A store that was begun with a crop goes on with it, whatever new stores do."""
+        ours, theirs = self.preprocessing, stored.preprocessing
+        if not (ours and theirs and self.weights_digest == stored.weights_digest):
+            return self
+        framing = {"resize": theirs.resize, "framing": theirs.framing}
+        return self.model_copy(update={"preprocessing": ours.model_copy(update=framing)})
 
     def differences(self, other: "FeatureSpace") -> list[str]:
         """Each difference as `what: ours, not theirs`. The same weights may go by two names."""

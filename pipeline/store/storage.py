@@ -14,6 +14,7 @@ from pipeline.messages.errors import ActionmineError
 
 _DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.draft"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_ESCAPE = "%(?:2[5EF]|5C|[01][0-9A-F])"
 
 
 class Storage(Protocol):
@@ -32,6 +33,9 @@ class Storage(Protocol):
 
     def swap(self, key: str, old: bytes, new: bytes) -> bool:
         """Write only if the object is still `old`, and say whether it was."""
+
+    def honours_conditions(self) -> bool:
+        """Whether `create` and `swap` keep their word. Finding out may take some writes."""
 
     def delete(self, key: str) -> None: ...
 
@@ -94,6 +98,9 @@ class LocalStorage:
                 return True
         return False
 
+    def honours_conditions(self) -> bool:
+        return True
+
     def sizes(self, folder: str) -> dict[str, int]:
         return {name: (self._root / folder / name).stat().st_size for name in self.names(folder)}
 
@@ -137,4 +144,10 @@ def checked_name(name: str) -> str:
 
 def file_name_for(video: str) -> str:
     """The id, with what could lead out of a folder or hide a file percent-encoded."""
-    return re.sub(r"^\.|[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", video)
+    unsafe = rf"^\.|[/\\\x00-\x1f]|(?={_ESCAPE})%"
+    return re.sub(unsafe, lambda found: f"%{ord(found[0]):02X}", video)
+
+
+def id_of_file_name(name: str) -> str:
+    """Undoes `file_name_for`, and leaves any other percent sign alone."""
+    return re.sub(_ESCAPE, lambda found: chr(int(found[0][1:], 16)), name)

@@ -1,9 +1,10 @@
 """Opening a store, and its two kinds of file: JSON records and Parquet tables."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
 
@@ -11,14 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import ValidationError
 
-from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.messages.errors import ActionmineError, first_problem, some_of
+from pipeline.messages.progress import say
 from pipeline.schema.records import Record
 from pipeline.schema.settings import Location
+from pipeline.store.leases import Claim, Lease
 from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.storage import Storage, open_storage, replace_if_unchanged
 
 FORMAT_VERSION = 1
-_MANIFEST = "store.json"
+MANIFEST = "store.json"
+DAMAGED_FOLDER = "damaged"
 _PARALLEL_READS = 16
 _READS_AHEAD = 256
 
@@ -26,8 +30,17 @@ R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
 
-class DamagedShard(ActionmineError):
-    """The bytes were read, and are not a shard."""
+class DamagedFile(ActionmineError):
+    """The bytes were read, and are not what any release writes."""
+
+    def __init__(self, message: str, fault: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
+        """The message without its remedy."""
+
+
+class UnknownShard(ActionmineError):
+    """It is whole, but not laid out as this release expects. It must be left alone."""
 
 
 class MissingShard(ActionmineError):
@@ -46,21 +59,25 @@ class _Manifest(_Versioned):
 class Store:
     storage: Storage
     space: FeatureSpace
+    claim: Claim | None = None
+    """With it, every commit checks the lease first, and damaged files may be set aside."""
+    passed_over: set[str] = field(default_factory=set, compare=False)
+    """The keys of the damaged records that it has gone on without."""
 
     @classmethod
     def find(cls, location: Location) -> "Store | None":
         storage = open_storage(location)
-        data = storage.read(_MANIFEST)
+        data = storage.read(MANIFEST)
         if data is None:
             return None
-        where = f"{storage.location}/{_MANIFEST}"
-        version = _parse(_Versioned, data, where).format_version
+        unread = cls(storage, UNDECIDED)
+        version = unread._parse(_Versioned, data, MANIFEST).format_version
         if version != FORMAT_VERSION:
             raise ActionmineError(
                 f"The store {storage.location} has format version {version}, but this actionmine "
                 f"reads version {FORMAT_VERSION}. Upgrade actionmine."
             )
-        return cls(storage, _parse(_Manifest, data, where).space)
+        return cls(storage, unread._parse(_Manifest, data, MANIFEST).space)
 
     @classmethod
     def open(cls, location: Location) -> "Store":
@@ -78,12 +95,34 @@ class Store:
         store, ours = cls.find(location), _Manifest(format_version=FORMAT_VERSION, space=space)
         if store is None or store.space == UNDECIDED:
             cls(open_storage(location), space).update_record(
-                _MANIFEST, _Manifest, lambda old: old if old and old.space != UNDECIDED else ours
+                MANIFEST, _Manifest, lambda old: old if old and old.space != UNDECIDED else ours
             )
             store = cls.open(location)
         if space != UNDECIDED:
             store.require_space(space)
         return store
+
+    def under(self, lease: Lease) -> "Store":
+        return replace(self, claim=lease.claim)
+
+    def check_lease(self) -> None:
+        """A process can be paused past its lease, and must then write no more."""
+        if self.claim:
+            self.claim.check(self.storage)
+
+    def repair_command(self, *keys: str) -> str:
+        return f"`{shlex.join(['actionmine', 'repair', *keys, '--store', self.storage.location])}`"
+
+    def set_aside(self, key: str) -> str:
+        """Moves a file to where no command reads it, and says where that is."""
+        assert self.claim, "readers never change a store"
+        self.check_lease()
+        aside = f"{DAMAGED_FOLDER}/{key.removeprefix('features/')}"
+        data = self.storage.read(key)
+        if data is not None:
+            self.storage.put(aside, data)
+            self.storage.delete(key)
+        return f"{self.storage.location}/{aside}"
 
     def require_space(self, space: FeatureSpace) -> None:
         differences = self.space.differences(space)
@@ -100,12 +139,27 @@ class Store:
 
     def read_record(self, key: str, kind: type[R]) -> R | None:
         data = self.storage.read(key)
-        return None if data is None else _parse(kind, data, f"{self.storage.location}/{key}")
+        return None if data is None else self._parse(kind, data, key)
+
+    def read_record_if_whole(self, key: str, kind: type[R]) -> R | None:
+        """For a caller that can do without it. A damaged one is named, once."""
+        try:
+            return self.read_record(key, kind)
+        except DamagedFile as error:
+            self.go_on_without(key, error)
+            return None
+
+    def go_on_without(self, key: str, error: ActionmineError) -> None:
+        if key not in self.passed_over:
+            self.passed_over.add(key)
+            say(str(error))
 
     def put_record(self, key: str, record: Record) -> None:
+        self.check_lease()
         self.storage.put(key, _serialize(record))
 
     def create_record(self, key: str, record: Record) -> bool:
+        self.check_lease()
         return self.storage.create(key, _serialize(record))
 
     def update_record(
@@ -114,17 +168,48 @@ class Store:
         """Gives the record before and after. No other writer's change is lost."""
         while True:
             data = self.storage.read(key)
-            old = None if data is None else _parse(kind, data, f"{self.storage.location}/{key}")
+            old = None if data is None else self._parse(kind, data, key)
             new = change(old)
+            self.check_lease()
             if new == old or replace_if_unchanged(self.storage, key, data, _serialize(new)):
                 return old, new
 
-    def read_table(self, key: str, columns: Sequence[str]) -> pa.Table:
+    def _parse(self, kind: type[R], data: bytes, key: str) -> R:
+        try:
+            return kind.model_validate_json(data)
+        except ValidationError as error:
+            problem, is_json = first_problem(error), error.errors()[0]["type"] != "json_invalid"
+        fault = f"{self.storage.location}/{key} is damaged ({problem})."
+        if key == MANIFEST:
+            raise ActionmineError(
+                f"{fault} Restore it from a backup, or from a new store of the same settings."
+            )
+        if is_json:
+            raise ActionmineError(
+                f"{fault} If a later release wrote it, upgrade actionmine. "
+                f"Otherwise {self.repair_command(key)} sets it aside."
+            )
+        raise DamagedFile(f"{fault} {self.repair_command(key)} sets it aside.", fault)
+
+    def read_table(
+        self, key: str, columns: Sequence[str], optional: Collection[str] | None = ()
+    ) -> pa.Table:
+        """With those of the `optional` columns that it has. None stands for all others."""
         where = f"{self.storage.location}/{key}"
         try:
             with self.storage.open(key) as file:
                 parquet = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-                return parquet.read(columns, use_threads=False).select(columns)
+                names = parquet.schema_arrow.names
+                lacking = [column for column in columns if column not in names]
+                if lacking:
+                    raise UnknownShard(
+                        f"The shard {where} has no column {some_of(lacking)}. If a later release "
+                        "wrote it, upgrade actionmine. Otherwise move it out of the store."
+                    )
+                wanted = names
+                if optional is not None:
+                    wanted = [*columns, *(column for column in optional if column in names)]
+                return parquet.read(wanted, use_threads=False).select(wanted)
         except FileNotFoundError:
             message = f"The shard {where} is gone: compacted, or set aside as damaged. Run again."
             raise MissingShard(message) from None
@@ -132,8 +217,11 @@ class Store:
             # Arrow reports bad bytes as an `OSError` too, but one without a number.
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
-            cause = " ".join(str(error).split())
-            raise DamagedShard(f"The shard {where} is damaged ({cause}).") from error
+            fault = f"The shard {where} is damaged ({' '.join(str(error).split())})."
+            remedy = f"{self.repair_command(key)} sets it aside"
+            raise DamagedFile(
+                f"{fault} {remedy}, and its work is then due again.", fault
+            ) from error
 
     def put_table(self, key: str, table: pa.Table) -> None:
         # Serialized first: streaming to S3 would publish a partial object after an error.
@@ -146,6 +234,7 @@ class Store:
             write_statistics=False,
             write_page_checksum=True,
         )
+        self.check_lease()
         self.storage.put(key, buffer.getvalue().to_pybytes())
 
 
@@ -160,10 +249,3 @@ def read_each(read: Callable[[str], T], shards: Iterable[str]) -> Iterator[T]:
 
 def _serialize(record: Record) -> bytes:
     return record.model_dump_json(indent=2).encode() + b"\n"
-
-
-def _parse(kind: type[R], data: bytes, where: str) -> R:
-    try:
-        return kind.model_validate_json(data)
-    except ValidationError as error:
-        raise ActionmineError(f"{where} is damaged: {first_problem(error)}") from None

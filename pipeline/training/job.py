@@ -1,7 +1,7 @@
 """A training job: all that its workers need to know, and the files through which they report."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from localizer.model.architecture import Architecture
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.records import Record, fingerprint
 from pipeline.store.labels import LabelSet
-from pipeline.store.models import ModelCard, find_model, name_taken
+from pipeline.store.models import ModelCard, name_taken, whole_card
 from pipeline.store.store import Store
 
 
@@ -94,6 +94,10 @@ class Job:
     labels_per_second: float
     label_set: LabelSet | None
     videos: TrainingVideos
+    features: list[str]
+    """What the videos' features add to the fingerprint."""
+    inherited: Collection[str] = ()
+    """The other videos that its parent or its labeler has learned from."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -111,6 +115,7 @@ class Job:
             self.parent and self.parent.weights_digest,
             self.label_set and (self.label_set.folder, self.label_set.threshold),
             videos,
+            *self.features,
         )
 
     def __getstate__(self) -> dict[str, object]:
@@ -131,10 +136,13 @@ class Job:
 
     def find_model(self) -> ModelCard | None:
         """The store's model of this job, if it has been trained."""
-        card = find_model(self.store, self.name)
+        card = whole_card(self.store, self.name)
         if card and (card.training is None or card.training.fingerprint != self.fingerprint):
             raise name_taken(self.name)
         return card
+
+    def inheriting(self, videos: set[str]) -> "Job":
+        return replace(self, inherited=sorted(videos.difference(v.id for v in self.videos)))
 
     def delete_working_files(self) -> None:
         for name in self.store.storage.names(self._folder):

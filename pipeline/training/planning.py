@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-from localizer.learning.recipe import RecipeName
+from localizer.learning.recipe import Recipe, RecipeName
 from pipeline.schema.settings import Count, Rate, Seed, Settings
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard
 from pipeline.store.store import Store
 from pipeline.training.job import Job, TrainingVideo, TrainingVideos
-from pipeline.training.presets import DEFAULT_PRESET, find_preset
+from pipeline.training.presets import DEFAULT_PRESET, Preset, find_preset
 from pipeline.training.selection import Labeled, Pool
 
 
@@ -34,6 +34,19 @@ class TrainingSettings(Settings):
 FROM_SCRATCH = TrainingSettings(preset=DEFAULT_PRESET, recipe="default")
 
 
+def _preset_for(settings: TrainingSettings, parent: ModelCard | None) -> tuple[str, Preset]:
+    name = settings.preset or (parent.preset if parent else DEFAULT_PRESET)
+    return name, find_preset(name, settings.recipe or (parent.recipe if parent else "default"))
+
+
+def recipe_for(settings: TrainingSettings, parent: ModelCard | None, stage: int) -> Recipe:
+    _, preset = _preset_for(settings, parent)
+    overrides = settings.model_dump(
+        include={"steps", "learning_rate", "batch_size"}, exclude_none=True
+    )
+    return (preset.stage2 if stage == 2 else preset.stage1).model_copy(update=overrides)
+
+
 def plan_job(
     store: Store,
     ledger: Ledger,
@@ -45,12 +58,7 @@ def plan_job(
     stage: Literal[1, 2] = 1,
 ) -> Job:
     """With a pool it is always stage 2."""
-    preset_name = settings.preset or (parent.preset if parent else DEFAULT_PRESET)
-    preset = find_preset(preset_name, settings.recipe or (parent.recipe if parent else "default"))
-    recipe = preset.stage2 if pool or stage == 2 else preset.stage1
-    overrides = settings.model_dump(
-        include={"steps", "learning_rate", "batch_size"}, exclude_none=True
-    )
+    preset_name, preset = _preset_for(settings, parent)
     segments = dict.fromkeys(pool.videos if pool else []) | labeled.segments
     videos = [
         TrainingVideo(ledger.stored[video].shard, video, ledger.stored[video].num_snippets, true)
@@ -62,13 +70,14 @@ def plan_job(
         preset=preset_name,
         architecture=parent.architecture if parent else preset.architecture,
         suppression=parent.suppression if parent else preset.suppression,
-        recipe=recipe.model_copy(update=overrides),
+        recipe=recipe_for(settings, parent, 2 if pool else stage),
         seed=settings.seed,
         parent=parent,
         subset=labeled.subset,
         base_classes=labeled.base_classes,
-        annotated_videos=labeled.barred.ids,
+        annotated_videos=labeled.annotated,
         labels_per_second=labeled.labels_per_second,
         label_set=pool.label_set if pool else None,
         videos=TrainingVideos.of(videos),
+        features=ledger.fingerprint_of(segments),
     )

@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.annotations.dataset import Action, Annotations, class_keys, segments_of
-from pipeline.annotations.matching import IdIndex, require_match
+from pipeline.annotations.lengths import check_lengths
 from pipeline.annotations.splits import Split, SplitSettings
-from pipeline.messages.errors import ActionmineError
+from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.schema.records import fingerprint
 from pipeline.schema.settings import File
+from pipeline.store.ids import require_match
 from pipeline.store.labels import LabelSet, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
+from pipeline.training.copies import find_copies
 
 
 class LabeledSettings(SplitSettings):
@@ -33,8 +35,12 @@ class Labeled(NamedTuple):
     actions: dict[str, list[Action]]
     """The same with their labels, as they were annotated."""
     labels_per_second: float
-    barred: IdIndex
-    """Videos that get no pseudo-labels: the labeled ones and those of other subsets."""
+    annotated: list[str]
+    """The labeled videos and those of other subsets, as the annotations spell them."""
+    copies: dict[str, str]
+    """From each copy of a video of another subset to that video."""
+    barred: set[str]
+    """The store's videos that get no pseudo-labels: the annotated ones, and the copies."""
     notes: list[str]
 
 
@@ -58,18 +64,21 @@ class Pool(NamedTuple):
 
 
 def select_labeled(
+    store: Store,
     ledger: Ledger,
-    annotations: Annotations,
+    spelled: Annotations,
     subset: str,
     split: Split | None,
     where: str = "the store",
 ) -> Labeled:
+    name = spelled.title(subset)
+    match = require_match(spelled.subset(subset), ledger.stored, name, where)
+    annotations = spelled.under_ids(ledger.stored)
+    check_lengths(annotations, ledger, store.space)
     videos = annotations.subset(subset)
-    name = annotations.title(subset)
-    match = require_match(videos, ledger.stored, name, where)
     notes = [match.describe(name, where)]
     unlabeled: set[str] = set()
-    labeled = set(match.found)
+    labeled = set(match.ids)
     if split:
         split.require_covers(annotations)
         base = split.keys("base")
@@ -84,11 +93,10 @@ def select_labeled(
 
     segments, actions, dropped = {}, {}, annotations.empty_segments
     for video in sorted(labeled):
-        stored = match.found[video]
-        end = ledger.stored[stored].duration_seconds
-        actions[stored] = [a for a in videos[video].actions if a.end > 0 and a.start < end]
-        dropped += len(videos[video].actions) - len(actions[stored])
-        segments[stored] = np.unique(segments_of(actions[stored]).clip(0, end), axis=0)
+        end = ledger.stored[video].duration_seconds
+        actions[video] = [a for a in videos[video].actions if a.end > 0 and a.start < end]
+        dropped += len(videos[video].actions) - len(actions[video])
+        segments[video] = np.unique(segments_of(actions[video]).clip(0, end), axis=0)
     if not any(map(len, segments.values())):
         raise ActionmineError(
             f"No video of {name} has a segment to train on. Times must be seconds within the video"
@@ -96,18 +104,47 @@ def select_labeled(
         )
     if dropped:
         notes.append(f"Left out {counted(dropped, 'segment')}: empty, or past the video's end.")
-    barred = IdIndex(annotations.videos.keys() - unlabeled)
+    annotated = sorted(
+        name for name in spelled.videos if match.found.get(name, name) not in unlabeled
+    )
+    stored = annotations.videos.keys() & ledger.stored.keys()
+    copies = find_copies(store, ledger, stored - videos.keys())
+    notes += _describe_copies(copies, labeled)
     seconds = sum(ledger.stored[video].duration_seconds for video in segments)
-    density = sum(map(len, segments.values())) / seconds
-    return Labeled(subset, split.base if split else None, segments, actions, density, barred, notes)
+    return Labeled(
+        subset=subset,
+        base_classes=split.base if split else None,
+        segments=segments,
+        actions=actions,
+        labels_per_second=sum(map(len, segments.values())) / seconds,
+        annotated=annotated,
+        copies=copies,
+        barred=(stored - unlabeled) | copies.keys(),
+        notes=notes,
+    )
+
+
+def _describe_copies(copies: dict[str, str], labeled: set[str]) -> list[str]:
+    names = {video: f"{video} (of {original})" for video, original in sorted(copies.items())}
+    in_pool = [name for video, name in names.items() if video not in labeled]
+    with_labels = [name for video, name in names.items() if video in labeled]
+    notes = []
+    if in_pool:
+        notes.append(f"Left out, as copies of videos of other subsets: {some_of(in_pool, 10)}.")
+    if with_labels:
+        notes.append(
+            f"Warning: these labeled videos are copies of videos of other subsets: "
+            f"{some_of(with_labels, 10)}. Keep each video in one subset."
+        )
+    return notes
 
 
 def select_pool(
     store: Store,
     ledger: Ledger,
     label_set: LabelSet,
-    barred: IdIndex,
-    wanted: IdIndex | None = None,
+    barred: set[str],
+    wanted: set[str] | None = None,
     size: int | None = None,
 ) -> Pool:
     """The videos to train on with pseudo-labels."""

@@ -65,11 +65,12 @@ def train_model(
                 meter.note_loss(progress.loss)
             if rank == 0 and now - last_checkpoint >= checkpoint_seconds:
                 last_checkpoint = now
+                job.store.check_lease()
                 storage.put(job.checkpoint_key(num_workers), _checkpoint(trainer, losses))
     if rank == 0:
         weights = serialize_weights(trainer.teacher.state_dict())
         card = _card(job, trainer, num_workers, losses, digest_of(weights))
-        add_model(job.store, card, weights)
+        add_model(job.store, card, weights, [*job.inherited, *(video.id for video in job.videos)])
         meter.note_loss(float(np.mean(losses[-_RECENT_STEPS:])))
         job.delete_working_files()
     return trainer
@@ -127,7 +128,7 @@ def _resume(trainer: MeanTeacher, job: Job, num_workers: int) -> list[float]:
     except Exception as error:
         raise HopelessJob(
             f"The checkpoint {job.store.storage.location}/{key} is damaged. "
-            "Delete it to train from the start."
+            f"After {job.store.repair_command(key)}, training starts anew."
         ) from error
 
 

@@ -39,6 +39,14 @@ class Access:
         _parse_options(options or "")
         return cls(_read_cookies(cookies) if cookies else None, proxy, options or "")
 
+    @property
+    def has_youtube_account(self) -> bool:
+        """A browser's cookies cannot be looked at here, and are taken to have one."""
+        has_login = re.search(
+            r"^\S*youtube\.com\t.*\tLOGIN_INFO\t", self.cookies or "", re.MULTILINE
+        )
+        return bool(has_login) or "cookiesfrombrowser" in _parse_options(self.options)
+
     def parameters(self) -> dict[str, Any]:
         parameters = dict(_parse_options(self.options))
         if self.cookies:

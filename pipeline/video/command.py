@@ -12,7 +12,7 @@ import ffmpeg
 
 from pipeline.video.child import running
 from pipeline.video.failures import Limits
-from pipeline.video.probe import STREAM, input_options
+from pipeline.video.probe import Probe, input_options
 
 # A picture beyond it is first cut down to it, or scaling its shorter side up could take gigabytes.
 _MAX_ASPECT = 16
@@ -58,6 +58,18 @@ class CentreCrop(NamedTuple):
         )
 
 
+class Stretch(NamedTuple):
+    side: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.side, self.side
+
+    def applied_to(self, pictures: Any) -> Any:
+        scaled = pictures.filter("scale", self.side, self.side, flags="bicubic")
+        return scaled.filter("format", "gbrp").filter("format", "rgb24")
+
+
 class Sampling(NamedTuple):
     fps: float
     framing: Framing
@@ -68,8 +80,8 @@ def decoding_command(
     path: Path,
     limits: Limits,
     sampling: Sampling,
+    declared: Probe,
     *,
-    delay_seconds: float,
     every_picture: bool,
     ticks_pipe: int,
     nvdec: bool,
@@ -85,9 +97,9 @@ def decoding_command(
 
     # Only the decoding moves to the GPU. Its scaler would give other pixels.
     options = input_options(limits) | ({"hwaccel": "cuda"} if nvdec else {})
-    video = ffmpeg.input(f"file:{path}", threads=1, **options)[STREAM]
-    if delay_seconds:
-        video = video.filter("setpts", f"PTS+{delay_seconds}/TB")
+    video = ffmpeg.input(f"file:{path}", threads=1, **options)[declared.stream]
+    if declared.delay_seconds:
+        video = video.filter("setpts", f"PTS+{declared.delay_seconds}/TB")
     unread = []
     if every_picture:
         copies = video.split()
@@ -108,6 +120,8 @@ def decoding_command(
     return (
         ffmpeg.merge_outputs(output, *unread)
         .global_args("-nostdin", "-loglevel", "repeat+error", "-filter_complex_threads", "1")
+        # FFmpeg would close a pause of over 10 s in a transport stream, which a player shows.
+        .global_args("-dts_delta_threshold", str(limits.max_seconds))
         .compile()
     )
 

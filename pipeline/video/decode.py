@@ -11,12 +11,14 @@ import numpy as np
 from pipeline.video.child import Child, running
 from pipeline.video.command import Framing, Sampling, decoding_command
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
-from pipeline.video.probe import check_refused_frames, probe, scan_packets
+from pipeline.video.probe import check_refused_frames, playback_seconds, probe, scan_packets
 
 # FFmpeg makes all repeats of a picture at once. Those of minutes would take gigabytes.
 _LONGEST_REPEAT_SECONDS = 2.0
 _MOST_PICTURES_PER_FRAME = 0.95
-_NO_NVDEC = re.compile(rb"Device (creation|setup) failed|Unrecognized hwaccel")
+_NO_NVDEC = re.compile(
+    rb"Device (creation|setup) failed|Unrecognized hwaccel|Cannot load libnvcuvid|loading nvcuvid"
+)
 _TICK = re.compile(rb"pts:(-?\d+) .*\n(tick|picture)=1\n")
 
 
@@ -35,6 +37,7 @@ class Decoding:
     ) -> None:
         self.num_frames = 0
         """All frames at `fps`, the skipped ones too. Known once the iteration has ended."""
+        self.is_hdr = False
         self._path, self._limits, self._nvdec = path, limits, nvdec
         self._sampling = Sampling(fps, framing, frame_step)
         self._picture_ticks: deque[int] = deque()
@@ -55,7 +58,8 @@ class Decoding:
 
     def _pictures(self) -> Iterator[tuple[int, np.ndarray]]:
         declared = probe(self._path, self._limits)
-        packets = scan_packets(self._path, self._limits)
+        packets = scan_packets(self._path, self._limits, declared.stream)
+        self.is_hdr = declared.is_hdr
         if packets.cut_short:
             raise VideoFailure(Reason.CORRUPT, "The file is cut short.")
         # Then a picture is scaled once, and not for each frame that shows it.
@@ -68,7 +72,7 @@ class Decoding:
                 self._path,
                 self._limits,
                 self._sampling,
-                delay_seconds=declared.delay_seconds,
+                declared,
                 every_picture=has_repeats or packets.longest_hold_seconds > _LONGEST_REPEAT_SECONDS,
                 ticks_pipe=writing,
                 nvdec=self._nvdec,
@@ -79,6 +83,9 @@ class Decoding:
                 while (picture := self._read_picture(child)) is not None:
                     yield self._picture_ticks.popleft(), picture
                 self._check_ending(child, declared.duration_seconds or 0)
+        fps = self._sampling.fps
+        seconds = playback_seconds(self._path, self._limits, declared, self.num_frames / fps)
+        self.num_frames = round(seconds * fps)
 
     def _note_ticks(self, said: bytes) -> None:
         text, parsed = self._unparsed + said, 0

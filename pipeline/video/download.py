@@ -1,8 +1,6 @@
 """Fetching one video from the web with yt-dlp: whole, or with the reason why not."""
 
 import os
-import re
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,30 +15,11 @@ from yt_dlp.utils import YoutubeDLError
 from pipeline.video.access import Access
 from pipeline.video.containers import has_stray_bytes
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, SiteFailure, VideoFailure
-from pipeline.video.probe import scan_packets
+from pipeline.video.probe import refuse_web_page, scan_packets
+from pipeline.video.wording import failure_for
 
 _SLOWEST_BYTES_PER_SECOND = 2000
 _GRACE_SECONDS = 300
-# In this order: YouTube's throttling can begin with "Video unavailable".
-_WORDING = {
-    Reason.THROTTLED: r"not a bot|try again later|rate-limited|HTTP Error 429|captcha",
-    Reason.SETUP: r"JavaScript runtime|PO Token|cookies are no longer valid|Netscape format"
-    r"|No space left on device|Disk quota exceeded|Too many open files|ProxyError"
-    r"|Unable to connect to proxy|HTTP Error 407|failed to load cookies",
-    Reason.RESTRICTED: r"in your country|confirm your age|age-restricted|members|DRM protected"
-    r"|HTTP Error 4(01|51)",
-    Reason.LIVE: r"live event|Premieres in",
-    Reason.GONE: r"Private video|is private|removed|terminated|copyright claim|Video unavailable"
-    r"|video is (unavailable|no longer available|not available)|HTTP Error 4(04|10)",
-    Reason.NOT_A_VIDEO: r"Unsupported URL|No video formats|file:// URLs|ffmpeg could not be found",
-}
-_UNREACHABLE = re.compile(
-    r"Connection refused|name resolution|Failed to resolve|not known|unreachable|No route to host"
-    r"|timed out|HTTP Error 50[234]",
-    re.IGNORECASE,
-)
-# A missing JavaScript runtime is only a warning; the error is then one of these.
-_NO_FORMATS = re.compile(r"No video formats|format is not available")
 
 
 def download(url: str, folder: Path, min_side: int, limits: Limits, access: Access) -> Path:
@@ -51,13 +30,11 @@ def download(url: str, folder: Path, min_side: int, limits: Limits, access: Acce
         with _Downloader(parameters) as downloader:
             downloader.extract_info(url)
     except YoutubeDLError as error:
-        failure = failure_for(str(error).removeprefix("ERROR: ").strip(), watch.warnings)
-        if failure.reason == Reason.GONE and downloader.has_begun:
-            # The video is there; a fragment of it is not.
-            failure.reason = Reason.NETWORK
-        raise failure from error
+        message = str(error).removeprefix("ERROR: ").strip()
+        raise failure_for(message, watch.warnings, downloader.has_begun) from error
     if watch.file is None:
         raise VideoFailure(Reason.NOT_A_VIDEO, "yt-dlp found no video there.")
+    refuse_web_page(watch.file)
     if downloader.met_undeclared_length:
         require_whole(watch.file, watch.in_fragments)
     return watch.file
@@ -132,7 +109,8 @@ def _preferences(url: str, min_side: int) -> dict[str, Any]:
     is_loopback = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
     return {
         "format": "bestvideo*/best",
-        "format_sort": [f"+res:{min_side}", "+hasaud", "+hdr", "fps:30"],
+        # yt-dlp would take AV1, which the decoders of an A100 or an H100 lack.
+        "format_sort": [f"+res:{min_side}", "vcodec:h264", "+hasaud", "+hdr", "fps:30"],
         "retries": 3,
         "fragment_retries": 3,
         "socket_timeout": 30,
@@ -168,23 +146,3 @@ def require_whole(path: Path, in_fragments: bool = False) -> None:
     if scan_packets(path, DEFAULT_LIMITS).cut_short:
         message = f"The download is cut short, after {path.stat().st_size} bytes."
         raise VideoFailure(Reason.NETWORK, message)
-
-
-def classify(message: str) -> Reason:
-    """An unknown message counts as a network fault, so that the video gets another try."""
-    # Neither a file's name nor its address is the site's word.
-    message = re.sub(r"https?://\S+|^\[generic\] .*?: ", "", message)
-    matches = (reason for reason, words in _WORDING.items() if re.search(words, message, re.I))
-    return next(matches, Reason.NETWORK)
-
-
-def failure_for(message: str, warnings: Sequence[str] = ()) -> VideoFailure:
-    reason = classify(message)
-    if reason == Reason.NETWORK and _UNREACHABLE.search(message):
-        return SiteFailure(reason, message)
-    faults = [warning for warning in warnings if classify(warning) == Reason.SETUP]
-    stale_cookies = [fault for fault in faults if "cookies" in fault]
-    causes = faults if _NO_FORMATS.search(message) else stale_cookies
-    if causes and reason != Reason.GONE:
-        return VideoFailure(Reason.SETUP, f"{message} Before that: {causes[0]}")
-    return (SiteFailure if reason == Reason.THROTTLED else VideoFailure)(reason, message)

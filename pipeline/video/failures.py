@@ -28,6 +28,8 @@ class Reason(StrEnum):
 _MAX_ATTEMPTS_IF_NOT_ITS_FAULT = 20
 _NOT_ITS_FAULT = {Reason.THROTTLED, Reason.SETUP}
 _PASSING = {Reason.NETWORK, Reason.CRASHED, Reason.LIVE}
+REFUSALS = {Reason.GONE, Reason.RESTRICTED, Reason.NOT_A_VIDEO, Reason.NETWORK}
+"""A site that has banned us may answer with any of these for every video."""
 
 
 def worth_retrying(latest: str, failures: Sequence[str]) -> bool:

@@ -18,8 +18,15 @@ _WHITELISTS = {
     "format_whitelist": "mov,matroska,avi,flv,mpeg,mpegts,ogg,asf,mxf,gif,ivf,h264,hevc,m4v,"
     "mpegvideo,yuv4mpegpipe,rm,dv,nut",
 }
-# The first video stream that is not cover art.
-STREAM = "V:0"
+# Of the video streams that are not cover art.
+_FIRST_STREAM = "V:0"
+_LONGEST_STILL_SECONDS = 0.2
+# These may state no frame rate. FFmpeg then takes the one that it is told.
+_BARE_STREAMS = ("h264", "hevc")
+_UNLIKELY_RATE = 977
+_HDR_TRANSFERS = ("smpte2084", "arib-std-b67")
+# Sound goes on a little after the last picture as a matter of course.
+_SHORTEST_STILL_ENDING_SECONDS = 0.5
 # Decoders round a frame's sides up to whole blocks.
 _BLOCK = 128
 # In these FFmpeg counts time from the first picture, also when the sound starts before it.
@@ -39,6 +46,11 @@ class Probe(NamedTuple):
     """What FFmpeg's times lack to count from the start of playback."""
     start_seconds: float
     """When playback starts, on the file's own clock."""
+    stream: str
+    """The one that a player would show."""
+    file_seconds: float
+    """As declared for the whole file, or 0."""
+    is_hdr: bool
 
 
 def require_ffmpeg() -> None:
@@ -49,16 +61,65 @@ def require_ffmpeg() -> None:
         )
 
 
+def refuse_web_page(path: Path) -> None:
+    with path.open("rb") as file:
+        if re.match(rb"\s*<(!doctype|html|\?xml)", file.read(256), re.IGNORECASE):
+            raise VideoFailure(Reason.NOT_A_VIDEO, "It is a web page.")
+
+
 def probe(path: Path, limits: Limits) -> Probe:
     """Raises unless the file's headers describe a video within the limits."""
     if not path.is_file():
         raise VideoFailure(Reason.SETUP, f"This machine has no file {path}.")
-    # An OSError now, since FFmpeg's refusal to read it would look like a damaged file.
-    with path.open("rb") as file:
-        if re.match(rb"\s*<(!doctype|html|\?xml)", file.read(256), re.IGNORECASE):
-            raise VideoFailure(Reason.NOT_A_VIDEO, "It is a web page.")
-    entries = "stream=start_time,duration,width,height:format=start_time,duration,format_name"
-    options = ["-of", "json", "-select_streams", STREAM, "-show_entries", entries]
+    # Any OSError comes now, since FFmpeg's refusal to read it would look like a damaged file.
+    refuse_web_page(path)
+    found = _describe(path, limits)
+    streams, container = found["streams"], found["format"]
+    if not streams:
+        raise VideoFailure(Reason.NOT_A_VIDEO, "It has no video stream.")
+    if container["format_name"] in _BARE_STREAMS:
+        _require_rate(path, limits)
+    index = min(range(len(streams)), key=lambda index: _objections_to(streams[index]))
+    video = streams[index]
+    duration = video.get("duration") or container.get("duration")
+    seconds = float(duration) if duration else None
+    limits.check_duration(seconds)
+    limits.check_resolution(video.get("width"), video.get("height"))
+    return Probe(
+        duration_seconds=seconds,
+        delay_seconds=_delay_seconds(video, container),
+        start_seconds=float(container.get("start_time", 0)),
+        stream=f"V:{index}",
+        file_seconds=float(container.get("duration", 0)),
+        is_hdr=video.get("color_transfer") in _HDR_TRANSFERS,
+    )
+
+
+def _objections_to(stream: dict[str, Any]) -> tuple[bool, bool]:
+    """That it is a preview of one picture, and that it is not the default."""
+    # Matroska has a track's length only in a tag.
+    tagged = re.fullmatch(r"00:00:(\d+\.\d+)", stream.get("tags", {}).get("DURATION", ""))
+    seconds = float(tagged[1] if tagged else stream.get("duration", math.inf))
+    is_still = seconds <= _LONGEST_STILL_SECONDS or stream.get("nb_frames") == "1"
+    return is_still, not stream["disposition"]["default"]
+
+
+def _require_rate(path: Path, limits: Limits) -> None:
+    (stream,) = _describe(path, limits, "-framerate", str(_UNLIKELY_RATE))["streams"]
+    if stream["r_frame_rate"] == f"{_UNLIKELY_RATE}/1":
+        raise VideoFailure(
+            Reason.CORRUPT,
+            "It is a bare stream whose frame rate is unknown, so its times would be a guess. Give "
+            "it one with `ffmpeg -r RATE -i FILE NEW.mp4`, and use that file.",
+        )
+
+
+def _describe(path: Path, limits: Limits, *assumptions: str) -> dict[str, Any]:
+    entries = (
+        "stream=start_time,duration,width,height,nb_frames,r_frame_rate,color_transfer"
+        ":stream_disposition=default:stream_tags=DURATION:format=start_time,duration,format_name"
+    )
+    options = [*assumptions, "-of", "json", "-select_streams", "V", "-show_entries", entries]
     with running(ffprobe_command(path, limits, *options)) as child:
         report = b"".join(iter(child.read, b""))
         check_refused_frames(child.log, limits)
@@ -67,16 +128,7 @@ def probe(path: Path, limits: Limits) -> Probe:
         raise VideoFailure(Reason.NOT_A_VIDEO, "It is not in a video container.")
     if status:
         raise VideoFailure(Reason.CORRUPT, child.complaint)
-    found: dict[str, Any] = json.loads(report)
-    if not found["streams"]:
-        raise VideoFailure(Reason.NOT_A_VIDEO, "It has no video stream.")
-    video = found["streams"][0]
-    duration = video.get("duration") or found["format"].get("duration")
-    seconds = float(duration) if duration else None
-    limits.check_duration(seconds)
-    limits.check_resolution(video.get("width"), video.get("height"))
-    start = float(found["format"].get("start_time", 0))
-    return Probe(seconds, _delay_seconds(video, found["format"]), start)
+    return json.loads(report)
 
 
 def _delay_seconds(video: dict[str, Any], container: dict[str, Any]) -> float:
@@ -116,10 +168,10 @@ class Packets(NamedTuple):
     """When the last picture ends, on the file's own clock."""
 
 
-def scan_packets(path: Path, limits: Limits) -> Packets:
+def scan_packets(path: Path, limits: Limits, stream: str = _FIRST_STREAM) -> Packets:
     if ends_early(path):
         return Packets(True, 0, 0, 0)
-    options = ["-loglevel", "warning", "-of", "compact", "-select_streams", STREAM]
+    options = ["-loglevel", "warning", "-of", "compact", "-select_streams", stream]
     options += ["-show_entries", "packet=pts_time,dts_time,duration_time"]
     previous, longest, end = math.inf, 0.0, 0.0
     count, first, last = 0, math.inf, -math.inf
@@ -137,3 +189,14 @@ def scan_packets(path: Path, limits: Limits) -> Packets:
         child.wait()
     rate = (count - 1) / (last - first) if last > first else math.inf
     return Packets(bool(_SHORT_READ.search(child.log)), longest, rate, end)
+
+
+def playback_seconds(path: Path, limits: Limits, declared: Probe, pictures_seconds: float) -> float:
+    """How long playback lasts: a player holds the last picture for as long as the sound goes on."""
+    least = pictures_seconds + _SHORTEST_STILL_ENDING_SECONDS
+    if declared.file_seconds < least:
+        return pictures_seconds
+    # From the packets, since a header can be wrong.
+    seconds = scan_packets(path, limits, "a:0").end_seconds - declared.start_seconds
+    limits.check_duration(seconds)
+    return seconds if seconds >= least else pictures_seconds

@@ -5,8 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
-# Below this width the conversions cost more than bfloat16 saves.
-_NARROWEST_MIXED_LOCALIZER = 256
+from pipeline.workers.engine import NARROWEST_MIXED_LOCALIZER
 
 
 def best_device() -> torch.device:
@@ -31,7 +30,7 @@ def encoder_dtype(device: torch.device, precision: str) -> torch.dtype:
 
 
 def localizer_dtype(device: torch.device, precision: str, width: int) -> torch.dtype:
-    mixed = precision != "float32" and width >= _NARROWEST_MIXED_LOCALIZER and has_bfloat16(device)
+    mixed = precision != "float32" and width >= NARROWEST_MIXED_LOCALIZER and has_bfloat16(device)
     return torch.bfloat16 if mixed else torch.float32
 
 

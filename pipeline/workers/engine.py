@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import torch
 
 T = TypeVar("T")
+# Below this width the conversions cost more than bfloat16 saves.
+NARROWEST_MIXED_LOCALIZER = 256
 EngineName = Literal["auto", "ray", "local"]
 TrainingFunction = Callable[["torch.device", int, int], T]
 """Takes the worker's device, its rank, and the number of workers."""

@@ -1,6 +1,7 @@
 """The Dockerfile's own steps, as far as they run without Docker."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -36,3 +37,8 @@ def test_the_copied_files_are_enough_to_install_and_run_it(deploy, tmp_path):
     sources = (path for path in root.glob("pipeline/**/*.*") if path.suffix != ".pyc")
     assert {str(p.relative_to(root)) for p in sources} <= set(zipfile.ZipFile(wheel).namelist())
     assert all(os.access(job, os.X_OK) for job in tmp_path.glob("jobs/*.py"))
+
+
+def test_the_image_asks_for_the_gpus_decoder(deploy):
+    found = re.search(r"NVIDIA_DRIVER_CAPABILITIES=(\S+)", (deploy / "Dockerfile").read_text())
+    assert {"compute", "video"} <= set(found[1].split(","))

@@ -83,3 +83,11 @@ def test_the_settings_give_each_command_what_it_requires(deploy):
     for command, needed in needs.items():
         settings = read_settings(deploy / "kubernetes" / "actionmine.toml", (command,))
         assert settings.keys() >= needed | {"store"}
+
+
+def test_every_pod_has_an_account_that_can_take_a_cloud_role(manifests, deploy):
+    accounts = yaml.safe_load_all((deploy / "kubernetes" / "accounts.yaml").read_text())
+    head, *others = (pod["serviceAccountName"] for pod in pods_of(manifests))
+    assert {account["metadata"]["name"] for account in accounts} == {head, *others}
+    assert head not in others
+    assert "ServiceAccount" in manifests

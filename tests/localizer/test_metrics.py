@@ -3,8 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from localizer.metrics.precision import rank_detections
-from localizer.segments import Proposals
+from localizer.metrics.precision import (
+    distinct_segments,
+    match,
+    match_one_by_one,
+    overlaps_any,
+    rank_detections,
+)
+from localizer.segments import Proposals, tiou
 
 TRUTH = {"a": np.array([[0.0, 10], [20, 30]])}
 
@@ -83,3 +89,18 @@ def test_bootstrap_samples_are_paired_and_never_change():
     # A sample's AP is the share of its draws that are video a: binomial, 4 draws at a quarter.
     assert (weaker.mean(), weaker.std()) == pytest.approx((0.25, 0.217), abs=0.02)
     assert weaker[:4].tolist() == [0.5, 0, 0, 0.5]
+
+
+GRID_SEGMENTS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12)), max_size=40).map(
+    lambda pairs: np.array(pairs, float).reshape(-1, 2).cumsum(axis=1)
+)
+
+
+@given(GRID_SEGMENTS, GRID_SEGMENTS)
+def test_a_long_video_is_matched_as_a_short_one_is_ties_included(ranked, segments):
+    truth, thresholds = distinct_segments(segments), [0.1, 0.3, 0.5, 1.0]
+    assert set(map(tuple, truth)) == {(start, end) for start, end in segments if end > start}
+    expected = match(ranked, truth, thresholds)
+    np.testing.assert_array_equal(match_one_by_one(ranked, truth, thresholds), expected)
+    overlapping = tiou(ranked[:, None], truth).sum(axis=1) > 0
+    np.testing.assert_array_equal(overlaps_any(ranked, truth), overlapping)

@@ -21,7 +21,7 @@ from pipeline.sources.ids import Video
 from pipeline.video.child import running
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import DEFAULT_LIMITS, Reason, VideoFailure
-from pipeline.video.probe import STREAM, input_options, probe, scan_packets
+from pipeline.video.probe import input_options, playback_seconds, probe, scan_packets
 
 FPS = 2
 _LONGER_SIDE = 512
@@ -40,15 +40,16 @@ class _Whole(NamedTuple):
 
 
 def playing_seconds(path: Path) -> float:
-    """Until the last picture ends, which takes no decoding to find."""
-    declared, packets = probe(path, DEFAULT_LIMITS), scan_packets(path, DEFAULT_LIMITS)
+    """Until playback ends, which takes no decoding to find."""
+    declared = probe(path, DEFAULT_LIMITS)
+    packets = scan_packets(path, DEFAULT_LIMITS, declared.stream)
     if packets.cut_short:
         raise VideoFailure(Reason.CORRUPT, "The file is cut short.")
     seconds = packets.end_seconds - declared.start_seconds
     if seconds <= 0:
         raise VideoFailure(Reason.CORRUPT, "Its pictures have no times.")
     DEFAULT_LIMITS.check_duration(seconds)
-    return seconds
+    return playback_seconds(path, DEFAULT_LIMITS, declared, seconds)
 
 
 def count_frames(seconds: float) -> int:
@@ -68,7 +69,8 @@ def jpeg_frames(path: Path) -> list[bytes]:
 def _shape_as_shown(path: Path) -> tuple[int, int]:
     """From the first picture, so that FFmpeg sees to rotation and non-square pixels."""
     sides = (f"max(1,round({_LONGER_SIDE}*min(1,{share})))" for share in ("dar", "1/dar"))
-    pictures = ffmpeg.input(f"file:{path}", **input_options(DEFAULT_LIMITS))[STREAM]
+    stream = probe(path, DEFAULT_LIMITS).stream
+    pictures = ffmpeg.input(f"file:{path}", **input_options(DEFAULT_LIMITS))[stream]
     first = pictures.filter("scale", *sides).output("pipe:", vframes=1, f="rawvideo", c="pgm")
     with running(first.global_args("-nostdin", "-loglevel", "error").compile()) as child:
         size = re.match(rb"P5\s(\d+) (\d+)", b"".join(iter(child.read, b"")))

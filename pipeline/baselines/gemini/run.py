@@ -174,7 +174,7 @@ class Run:
 
 def choose_videos(sources: list[Location], listed: SubsetSettings) -> list[Video]:
     given = {video.id: video for video in resolve_sources(sources)}
-    videos = [given[v] for v in listed.choose_among(given, "the given sources")]
+    videos = [given[v] for v in listed.choose_among(given, listed.read(), "the given sources")]
     on_the_web = [video.id for video in videos if video.host and not video.copy]
     if on_the_web:
         raise ActionmineError(

@@ -60,7 +60,10 @@ def read_prompt_weights(store: Store, name: str) -> bytes:
     weights = store.storage.read(_weights_key(card))
     if weights is None or digest_of(weights) != card.weights_digest:
         where = f"{store.storage.location}/{_weights_key(card)}"
-        raise ActionmineError(f"The weights of {name!r} are missing or damaged: {where}")
+        raise ActionmineError(
+            f"The weights of {name!r} are missing or damaged: {where}. "
+            f"{store.repair_command(_weights_key(card))} sets the prompts aside."
+        )
     return weights
 
 

@@ -37,7 +37,7 @@ def blocks_as_they_finish(dataset: "Dataset") -> Iterator[Any]:
 
 
 def without_process_group() -> Any:
-    """In place of a `TorchConfig`, whose process group listens on every interface."""
+    """In place of a `TorchConfig`, whose group takes no `device_id` and always meets over TCP."""
     from ray.train.backend import Backend, BackendConfig
 
     class SharedGpus(Backend):

@@ -1,7 +1,9 @@
 """Training on Ray Train: a process group of workers, each running the same function."""
 
+import socket
 import tempfile
 import uuid
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +14,14 @@ from ray.train.collective import broadcast_from_rank_zero
 from ray.train.torch import TorchTrainer, get_device
 
 from pipeline.engines.ray.internals import without_process_group
+from pipeline.store.s3 import OUTAGE_SECONDS
 from pipeline.workers.engine import TrainingFunction
 from pipeline.workers.resources import Workers
 
 T = TypeVar("T")
 _RESTARTS = 2
+# The others wait while one worker sits out outages of the store. Ray notices one that dies.
+_GROUP_TIMEOUT = timedelta(seconds=4 * OUTAGE_SECONDS)
 
 
 def train_on_workers(function: TrainingFunction[T], workers: Workers, scratch: Path | None) -> T:
@@ -25,17 +30,15 @@ def train_on_workers(function: TrainingFunction[T], workers: Workers, scratch: P
     def work() -> Any:
         context = ray.train.get_context()
         rank, size = context.get_world_rank(), context.get_world_size()
-        if scratch:
-            file = broadcast_from_rank_zero((scratch / uuid.uuid4().hex).as_uri())
-            backend = "nccl" if workers.gpus else "gloo"
-            torch.distributed.init_process_group(backend, file, rank=rank, world_size=size)
+        place = broadcast_from_rank_zero(_meeting_place(scratch) if rank == 0 else None)
+        join_group(place, get_device(), rank, size)
         return function(get_device(), rank, size)
 
     resources = {"CPU": workers.cpus} | ({"GPU": 1} if workers.gpus else {})
     with tempfile.TemporaryDirectory(prefix="actionmine-") as unused:
         trainer = TorchTrainer(
             work,
-            torch_config=without_process_group() if scratch else None,
+            torch_config=without_process_group(),
             scaling_config=ScalingConfig(
                 num_workers=workers.count,
                 use_gpu=bool(workers.gpus),
@@ -53,3 +56,27 @@ def train_on_workers(function: TrainingFunction[T], workers: Workers, scratch: P
         except SystemExit:
             # Ray Train answers Ctrl-C by exiting with the status of a success.
             raise KeyboardInterrupt from None
+
+
+def join_group(place: str, device: torch.device, rank: int, size: int) -> None:
+    on_gpu = device.type == "cuda"
+    torch.distributed.init_process_group(
+        "nccl" if on_gpu else "gloo",
+        place,
+        timeout=_GROUP_TIMEOUT,
+        rank=rank,
+        world_size=size,
+        # NCCL would guess it from the rank, wrongly where nodes have unequal numbers of GPUs.
+        device_id=device if on_gpu else None,
+    )
+
+
+def _meeting_place(scratch: Path | None) -> str:
+    if scratch:
+        return (scratch / uuid.uuid4().hex).as_uri()
+    address = ray.util.get_node_ip_address()
+    is_ipv6 = ":" in address
+    with socket.socket(socket.AF_INET6 if is_ipv6 else socket.AF_INET) as free:
+        free.bind((address, 0))
+        port = free.getsockname()[1]
+    return f"tcp://[{address}]:{port}" if is_ipv6 else f"tcp://{address}:{port}"

@@ -26,6 +26,12 @@ def actions_of(annotations):
         "VIDEO\tSTART_TIME\tEND_TIME\tCLASS\na\t0:01.5\t1:02\thigh jump\n"
         "a\t00:01:10\t71s\tDiving\nb",
         'a,1.5,62,"high jump"\na, 70, 71, Diving\nb\n',
+        "a,1.5,62,high jump\nvideo,start,end,label\na,70,71,Diving\nb\n",
+        "video,start (ms),End [msec],label\na,1500,62000,high jump\na,70000,71000,Diving\nb",
+        "video,start_ms,end (hh:mm:ss.ms),label\na,1500,1:02,high jump\na,70000,1:11,Diving\nb",
+        "video,Start [min],end_s,label\na,0.025,62,high jump\na,1:10,71,Diving\nb",
+        "video,start_frame,stop_frame,FPS,label\na,15,620,10,high jump\na,700,710,10,Diving\nb",
+        "video,start (frame),start (s),end,label\na,9,1.5,62,high jump\na,9,70,71,Diving\nb",
         "My labels;;;\na;1,5;62;high\xa0jump\na;70;71;Diving\nb\n",
     ],
 )
@@ -82,6 +88,15 @@ def test_thumos_text_files_agree_with_actionformers_json(data):
         ("a.csv", "video,start,end,subset\na,1,2,train\na,3,4,test", "'a' in two subsets"),
         ("a.csv", "video,start,end\n", "annotates no videos"),
         ("a.csv", "just words", "no header"),
+        ("a.csv", "a,0905,0.1,0.2,0.6,0.9,12,0", "no header that names the columns video, start"),
+        ("a.txt", "tier\t0:01.2\t0:03.4\t0:02.2\twave", "no header that names the columns"),
+        ("a.txt", "a 1 2 x p\na 3 4 x q", "no header that names .* It cannot be read as"),
+        ("a.csv", "video,start_frame,end_frame\na,30,90", "counts frames, and the frame rate is"),
+        ("a.csv", "video,start (ms),end (ms)\na,0:01,0:02", "'0:01' is not in the unit of"),
+        ("a.csv", "video;start (ms);end (ms)\na;90;120.000", "'120.000' could mark decimals"),
+        ("a.csv", "video,start (hh:mm),end (hh:mm)\na,1:05,1:06", "in seconds, or as hours"),
+        ("a.csv", "class,video,start,end,label\nRow,a,1,2,1\nRow,a,3,4,-1", "is ambiguous"),
+        pytest.param("a.csv", "1," * 600_000, "line 1 has over 1,000,000 characters", id="long"),
         ("a.csv", b"\xff\xfev\x00", "not UTF-8"),
         ("a.json", "{", "not valid JSON"),
         ("a.json", '{"database": {"v": {"subset": "a"}, "v": {}}}', "two values for the key 'v'"),
@@ -108,3 +123,17 @@ def test_any_separator_and_column_order(tmp_path_factory, tenths, separator, col
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text("\n".join(map(separator.join, [columns, *rows])))
     assert actions_of(read_annotations(path)) == {"v": actions}
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("a 30 90 7", "read as video, start, end, label, with times in seconds"),
+        ("video,type,type_idx,start,end\na,Jump,1,1,3", "not used: type, type_idx"),
+        ("video,start,end,label,category\na,1,2,x,y", "column 'label', not of 'category'"),
+        ("video,start (ticks),end\na,1,2", "'ticks' in 'start (ticks)' is no known unit"),
+    ],
+)
+def test_a_guess_is_said(write, capsys, content, note):
+    read_annotations(write("a.csv", content))
+    assert note in capsys.readouterr().err

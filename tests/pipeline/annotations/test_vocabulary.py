@@ -84,3 +84,17 @@ def test_vectors_are_found_under_any_spelling_and_checked(tmp_path):
     ]:
         with pytest.raises(ActionmineError, match=message):
             read_class_vectors(path, dimension, wanted)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["100 m sprint"],
+        ["100 m sprint", "400 m hurdles"],
+        ["2 legs", "4 legs"],
+        ["1 on 1", "2 v 2"],
+    ],
+)
+def test_a_number_can_be_part_of_a_name(write, capsys, names):
+    assert resolve_class_names([str(write("c.txt", "\n".join(names)))]) == names
+    assert "numbers are read as part of the names" in capsys.readouterr().err

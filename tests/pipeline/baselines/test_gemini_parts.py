@@ -59,8 +59,8 @@ def test_the_shape_as_shown_and_the_count(tmp_path, name, options, size):
     assert Image.open(io.BytesIO(frames[0])).size == size
 
 
-def test_sound_counts_before_the_pictures_but_not_after(tmp_path):
+def test_sound_counts_before_the_pictures_and_after(tmp_path):
     command = ["ffmpeg", "-v", "error", "-itsoffset", "1", "-i", make_clip(tmp_path / "v.mp4", 2.2)]
     subprocess.run([*command, "-f", "lavfi", "-i", "sine=d=9", tmp_path / "both.mkv"], check=True)
     frames = jpeg_frames(tmp_path / "both.mkv")
-    assert len(frames) == count_frames(playing_seconds(tmp_path / "both.mkv")) == 7
+    assert len(frames) == count_frames(playing_seconds(tmp_path / "both.mkv")) == 19

@@ -35,3 +35,13 @@ def test_numbers_where_a_flag_takes_text_too(write):
 def test_faults_are_named(write, text, message):
     with pytest.raises(ActionmineError, match=message):
         read_settings(write("c.toml", text), ("scrape",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"store = {'[' * 2000}{']' * 2000}", f"store = [{{{'a.' * 2000}a = 1}}]"],
+    ids=["lists", "tables"],
+)
+def test_deep_nesting_is_a_message(cli, write, text):
+    outcome = cli("status", "--config", write("a.toml", text))
+    assert (outcome.status, "a.toml" in outcome.err) == (1, True)

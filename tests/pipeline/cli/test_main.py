@@ -121,7 +121,7 @@ def workplace(tmp_path, monkeypatch, write):
         (f"{REFRESH} --videos v6.mp4 --workers 9999", "cannot run"),
         ("refresh --store store --annotations annotations.json --frame-step 2", "step 1, not 2"),
         ("export labels --store store --output out.json", "no pseudo-labels"),
-        ("import features . --store new", "no .npy or .npz"),
+        ("import features store --store new", "has no .npy, .npz"),
         ("import checkpoint other.csv --store store --name new", "other.csv"),
     ],
 )

@@ -82,7 +82,7 @@ def test_an_answer_reads_nothing_and_a_look_only_the_new_shards(place, monkeypat
             patch.delattr(LocalStorage, method)
         assert b"actionmine_store_shards 3.0" in generate_latest(exporter)
     read, read_table = [], Store.read_table
-    monkeypatch.setattr(Store, "read_table", lambda *given: read.append(1) or read_table(*given))
+    monkeypatch.setattr(Store, "read_table", lambda *a, **k: read.append(1) or read_table(*a, **k))
     exporter.read_contents()
     assert (b"actionmine_store_shards 4.0" in generate_latest(exporter), len(read)) == (True, 1)
 

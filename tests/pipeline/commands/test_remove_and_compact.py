@@ -157,15 +157,16 @@ def test_a_cut_shard_is_named_and_its_videos_are_due_again(cli, location, length
     assert due_videos(videos, Ledger.read(store), "", [], True) == videos[:1]
 
 
-def test_damaged_features_are_set_aside_by_whatever_reads_them(location, tmp_path):
+def test_damaged_features_are_set_aside_by_a_run_that_writes(location):
     store = Store.open_for(location, SPACE)
     add_shard(store, video("a"))
     (shard,) = list_shards(store)
     data = bytearray(store.storage.read(shard_key(shard)))
     data[500] ^= 1
     store.storage.put(shard_key(shard), bytes(data))
+    add_random_model(store)
     with pytest.raises(ActionmineError, match=f"{shard}.parquet is damaged.*moved to"):
-        actionmine.export_features(store=location, output=tmp_path / "out")
+        actionmine.label(store=location, model="random")
     assert Ledger.read(store).stored == {}
     assert store.storage.read(f"damaged/{shard}.parquet") == data
 

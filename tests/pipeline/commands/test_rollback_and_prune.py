@@ -76,7 +76,7 @@ def test_a_prune_that_was_killed_is_finished_by_the_next(place):
     for seed in range(2):
         place.refresh(seed)
     keys = list(plan_pruning(place.store, 0).sizes)
-    assert len(keys) == 6
+    assert len(keys) == 8
     for done, key in enumerate(keys, 1):
         place.store.storage.delete(key)
         actionmine.status(**place.at)

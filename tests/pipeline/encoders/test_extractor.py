@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,15 +6,20 @@ import pytest
 import torch
 from open_clip import CLIP
 
+import actionmine
 from pipeline.encoders.blocks import with_fast_blocks
+from pipeline.encoders.description import describe_encoder
 from pipeline.encoders.embedding import Embedder
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.messages.errors import ActionmineError
-from pipeline.video.command import CentreCrop
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import Store
+from pipeline.video.command import CentreCrop, Stretch
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import Reason, VideoFailure
 from tests.gpu_memory import scarce_gpu_memory
+from tests.samples import make_clip
 from tests.tiny_encoders import TINY_CLIP, save_checkpoint, viclip_state
 
 RESNET = "timm:resnet18.a1_in1k"
@@ -38,7 +44,10 @@ def extractor(backbone, frame_step=1, precision="float32"):
 
 def normalized_frames(backbone, path):
     sizes = backbone.preprocessing
-    decoding = Decoding(path, fps=30, framing=CentreCrop(sizes.resize, sizes.crop), frame_step=1)
+    framing = (
+        Stretch(sizes.crop) if backbone.encodes_windows else CentreCrop(sizes.resize, sizes.crop)
+    )
+    decoding = Decoding(path, fps=30, framing=framing, frame_step=1)
     pixels = (np.stack(list(decoding)) / 255 - backbone.mean) / backbone.std
     return torch.from_numpy(pixels).float().permute(0, 3, 1, 2)
 
@@ -220,3 +229,39 @@ def test_a_gpu_gives_the_features_of_a_cpu(
 
     assert lowest_cosine(on_gpu, on_cpu) >= 0.9999
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
+
+
+def test_viclip_sees_the_whole_picture_but_a_store_that_was_cropped_stays_so(tmp_path, viclip_name):
+    edge = "color=gray:160x48,drawbox=0:0:24:48:white:fill:enable='gte(t,1)'"
+    clip = make_clip(tmp_path / "a.mp4", 2, source=edge)
+    space = describe_encoder(viclip_name, 4)
+    cropped = space.preprocessing.model_copy(update={"resize": 37, "framing": "crop"})
+    released = space.model_copy(update={"encoder": "viclip:/moved.pth", "preprocessing": cropped})
+    Store.open_for(tmp_path / "released", released)
+    assert "framing" not in (tmp_path / "released/store.json").read_text()
+    for name, sees_the_edge in [("new", True), ("released", False)]:
+        actionmine.scrape(clip, store=tmp_path / name, encoder=viclip_name, frame_step=4)
+        store = Store.open(tmp_path / name)
+        (video,) = Ledger.read(store).stream_features(store, ["a"])
+        assert (video.features[0] != video.features[-1]).any() == sees_the_edge
+
+
+@pytest.mark.parametrize(
+    ("complaint", "reason"),
+    [("Hardware is lacking required capabilities", None), ("Cannot load libnvcuvid.so.1", "setup")],
+)
+def test_what_nvdec_cannot_decode_goes_to_the_cpu_unless_its_library_is_missing(
+    tmp_path, write, monkeypatch, clip_backbone, complaint, reason
+):
+    clip, real = make_clip(tmp_path / "a.mp4", 1), shutil.which("ffmpeg")
+    refusal = f'case "$*" in *-hwaccel*) echo "{complaint}" >&2; exit 1;; esac'
+    write("bin/ffmpeg", f'#!/bin/sh\n{refusal}\nexec {real} "$@"').chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    space = feature_space("test", clip_backbone, 4)
+    with_nvdec = Extractor(clip_backbone, space, "float32", threads=1, nvdec=True)
+    if reason:
+        with pytest.raises(VideoFailure, match="leave out --nvdec") as failure:
+            with_nvdec.extract(clip)
+        assert failure.value.reason == reason
+    else:
+        assert with_nvdec.extract(clip).num_frames == 30

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import create_autospec
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ import actionmine
 from pipeline.demo.clips import write_clips
 from pipeline.engines.choice import choose_engine, sharing_ray
 from pipeline.engines.local import LocalEngine
+from pipeline.store.s3 import OUTAGE_SECONDS
 from pipeline.workers.resources import Node
 from tests.samples import synthetic_store
 from tests.tiny_encoders import save_tiny_clip
@@ -78,3 +80,14 @@ def test_one_module_has_rays_private_names_and_none_has_mocks(request):
 
     assert files_with(r"\bray(\.\w+)*\.(_|v2\.)|_temp_dir|iter_internal") == ["internals.py"]
     assert files_with("unittest") == []
+
+
+def test_nccl_is_told_its_gpu_and_outwaits_an_outage_of_the_store(monkeypatch):
+    from pipeline.engines.ray.training import join_group
+
+    init = create_autospec(torch.distributed.init_process_group)
+    monkeypatch.setattr(torch.distributed, "init_process_group", init)
+    join_group("file:///meeting", torch.device("cuda", 1), rank=4, size=5)
+    (backend, _), given = init.call_args
+    assert (backend, given["device_id"]) == ("nccl", torch.device("cuda", 1))
+    assert given["timeout"].total_seconds() > OUTAGE_SECONDS

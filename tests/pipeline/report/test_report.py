@@ -82,9 +82,9 @@ def test_large_columns_are_read_only_for_the_sample(monkeypatch):
     store = stores.refreshed_store("store")
     large, read_table = [], Store.read_table
 
-    def noting(self, key, columns):
+    def noting(self, key, columns, optional=()):
         large.extend((key, name) for name in columns if name in ("features", "thumbnails"))
-        return read_table(self, key, columns)
+        return read_table(self, key, columns, optional)
 
     monkeypatch.setattr(Store, "read_table", noting)
     assert videos_of(report(store="store", sample=1)) == {"sure"}

@@ -30,7 +30,10 @@ def test_without_a_store_the_size_is_assumed_and_the_hours_unknown(listing):
         ({"keep_videos": True}, "about 11 GB and 5.0 hours"),
         ({"videos_per_hour": 10}, "and 100 hours (4.2 days)"),
         ({"videos_per_hour": 1000}, "and 5.0 hours"),
-        ({"download_only": True}, "about 9.0 GB, if a video lasts 3 minutes"),
+        (
+            {"download_only": True},
+            "about 9.0 GB and at least 3.3 hours, if a video lasts 3 minutes",
+        ),
     ],
 )
 def test_a_store_gives_its_pace_for_the_videos_that_are_due(listing, tmp_path, options, words):

@@ -71,7 +71,7 @@ def test_lasting_throttling_stops_that_site_and_marks_no_remaining_id(site, tmp_
         with pytest.raises(
             ActionmineError, match=r"keeps throttling: .*429.*\n.*--cookies"
         ) as stop:
-            scrape(urls, patience=3, **options)
+            scrape(urls, patience=1, **options)
     counts = actionmine.status(store=tmp_path / "store").videos
     assert counts == {"ok": 0, "downloaded": 2, "throttled": counts["throttled"]}
     assert counts["throttled"] <= 3
@@ -124,3 +124,13 @@ def test_an_interrupted_scrape_keeps_what_is_done_and_stops_its_work(
         scrape([short, long], store=tmp_path / "store", encoder=encoder)
     assert [child for child in psutil.Process().children() if child.name() == "ffmpeg"] == []
     assert actionmine.status(store=tmp_path / "store").videos == {"ok": 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"frame_step": 17}, "at most 16"), ({"workers": 9999, "engine": "ray"}, "cannot run")],
+)
+def test_a_bad_value_is_refused_before_the_encoder_loads(tmp_path, write, options, message):
+    with pytest.raises(ActionmineError, match=message):
+        scrape(write("a.mp4", ""), store=tmp_path / "store", encoder="timm:/absent", **options)
+    assert not (tmp_path / "store").exists()

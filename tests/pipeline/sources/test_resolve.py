@@ -1,3 +1,7 @@
+import re
+import shlex
+import subprocess
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +9,7 @@ from hypothesis import strategies as st
 from pipeline.messages.errors import ActionmineError
 from pipeline.sources.ids import web_video
 from pipeline.sources.resolve import resolve_sources
+from tests.samples import make_clip
 
 
 def test_urls_that_end_alike_are_two_videos():
@@ -41,3 +46,39 @@ def test_an_error_quotes_no_secret(write):
     with pytest.raises(ActionmineError, match="1/a and http://127") as error:
         resolve_sources([write("list.csv", rows)])
     assert "secret" not in str(error.value)
+
+
+def test_rarer_extensions_count_and_other_files_are_named(write, tmp_path, capsys):
+    for name in ["a.h264", "b.gif", "c.MOD", "d.VOB", "deep/e.dav"]:
+        write(name, b"\xff")
+    assert [video.id for video in resolve_sources([tmp_path, tmp_path / "a.h264"])] == list("abcd")
+    assert re.search(r"Passed over 1 file in .*: deep/e.dav", capsys.readouterr().err)
+
+
+def test_the_command_for_a_folder_of_frames_joins_them(tmp_path):
+    (tmp_path / "frames/it's 100%").mkdir(parents=True)
+    make_clip(tmp_path / "frames/it's 100%%/img_%05d.jpg", 0.2, "-start_number", "7")
+    with pytest.raises(ActionmineError, match="holds pictures, not videos") as error:
+        resolve_sources([tmp_path / "frames"])
+    command = str(error.value).partition("RATE: ")[2].replace("RATE", "25")
+    subprocess.run(shlex.split(command), check=True, capture_output=True)
+    assert [video.id for video in resolve_sources([tmp_path / "frames"])] == ["it's 100%"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "suffix"),
+    [
+        ("l.csv", "aaaaaaaaaa1_000030.mp4,dog barking", "_000030.mp4"),
+        ("l.csv", "video_path\naaaaaaaaaa1.mp4", ".mp4"),
+        ("l.jsonl", '{"qid": 1, "vid": "aaaaaaaaaa1_60.0_210.0"}', "_60.0_210.0"),
+    ],
+)
+def test_a_suffix_on_a_youtube_id_is_named(write, name, content, suffix):
+    with pytest.raises(ActionmineError, match=f"video aaaaaaaaaa1, remove the suffix '{suffix}'"):
+        resolve_sources([write(name, content)])
+
+
+def test_videos_above_a_header_are_not_dropped(write):
+    assert len(resolve_sources([write("l.txt", "Collections\naaaaaaaaaa1\nurl\naaaaaaaaaa2")])) == 2
+    with pytest.raises(ActionmineError, match="line 1 looks like a video, but stands above"):
+        resolve_sources([write("l.csv", "a,aaaaaaaaaa1\nid,url\nb,aaaaaaaaaa2")])

@@ -1,9 +1,12 @@
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 
 from pipeline.messages.errors import ActionmineError
@@ -43,7 +46,9 @@ def test_training_runs_beside_a_scrape_but_a_second_scrape_does_not(store):
     assert store.storage.names("leases") == []
 
 
-def test_of_many_that_start_at_once_one_gets_the_lease(store):
+def test_of_many_that_start_at_once_one_gets_the_lease(store, monkeypatch):
+    monkeypatch.setattr(leases, "EXPIRY_SECONDS", 0.3)
+
     def gets_it(_):
         with suppress(ActionmineError):
             Lease(store.storage, "scrape").acquire()
@@ -82,3 +87,23 @@ def test_a_silent_holder_loses_it_and_can_commit_no_more(store, elsewhere, capsy
         lease.renew()
     assert "Waiting up to" in capsys.readouterr().err
     assert list_shards(store) == []
+
+
+@pytest.mark.parametrize("hours", [-5, 5])
+def test_a_wrong_clock_steals_no_live_lease(store, elsewhere, monkeypatch, hours):
+    def clock():
+        is_thief = threading.current_thread() is threading.main_thread()
+        return datetime.now(UTC) + timedelta(hours=hours * is_thief)
+
+    with holding(store.storage, "scrape"):
+        monkeypatch.setattr(leases, "now", clock)
+        with pytest.raises(ActionmineError, match="holds"):
+            Lease(store.storage, "scrape").acquire()
+
+
+def test_a_step_of_the_clock_steals_no_lease_on_this_host(store, monkeypatch):
+    monkeypatch.setattr(leases, "EXPIRY_SECONDS", 1.5)
+    with holding(store.storage, "scrape"):
+        monkeypatch.setattr(psutil.Process, "create_time", lambda _: 0.0)
+        with pytest.raises(ActionmineError, match="holds"):
+            Lease(store.storage, "scrape").acquire()

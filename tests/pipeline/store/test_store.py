@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from pipeline.messages.errors import ActionmineError
 from pipeline.store import models
 from pipeline.store.features import Attempt, list_shards
+from pipeline.store.leases import holding
 from pipeline.store.ledger import Ledger, change_removed
 from pipeline.store.space import UNDECIDED
-from pipeline.store.storage import file_name_for
+from pipeline.store.storage import file_name_for, id_of_file_name, open_storage
 from pipeline.store.store import Store
 from pipeline.store.writer import ShardWriter
 from tests.samples import SPACE, add_random_model, add_shard, encoded, failed, synthetic_video
@@ -143,7 +144,7 @@ def test_a_write_waits_until_the_server_is_back(minio, bucket):
     assert list(Ledger.read(store).stored) == ["a"]
 
 
-@given(st.text(min_size=1), st.text(min_size=1))
+@given(st.text(min_size=1) | st.text("%25EF/.", min_size=1), st.text(min_size=1))
 @example("..", "../x")
 @example("a/b", "a%2Fb")
 def test_each_id_has_its_own_visible_file_name(video, other):
@@ -151,3 +152,24 @@ def test_each_id_has_its_own_visible_file_name(video, other):
     assert Path("/store", name).resolve().parent == Path("/store")
     assert not name.startswith(".")
     assert (name == file_name_for(other)) == (video == other)
+    assert id_of_file_name(name) == video
+
+
+def test_a_large_object_goes_up_in_parts(bucket, monkeypatch):
+    monkeypatch.setattr("pipeline.store.s3._LARGEST_PUT_BYTES", 2**20)
+    storage, data = open_storage(bucket), np.random.default_rng(0).bytes(9 * 2**20)
+    storage.put("large", data)
+    assert storage.read("large") == data
+    assert storage._client.head_object(**storage._at("large"))["ETag"].endswith('-2"')
+
+
+@pytest.mark.parametrize("ignored", [None, "If-Match", "If-None-Match"])
+def test_a_server_that_ignores_conditions_is_warned_about(bucket, capsys, ignored):
+    def drop_header(request, **_):
+        del request.headers[ignored or "none"]
+
+    storage = open_storage(bucket)
+    storage._client.meta.events.register("before-sign.s3.PutObject", drop_header)
+    with holding(storage, "scrape"):
+        assert ("ignores conditional writes" in capsys.readouterr().err) == bool(ignored)
+    assert storage.names("") == []

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from localizer.segments import Proposals
-from pipeline.annotations.matching import IdIndex
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import Split, read_split
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.labels import LabelSet, write_labels
 from pipeline.store.ledger import Ledger, StoredVideo
+from pipeline.store.store import Store
 from pipeline.training.selection import select_labeled, select_pool
-from tests.samples import synthetic_store
+from tests.samples import SPACE, synthetic_store
 
 TABLE = """video,start,end,label,subset
 v_v0,1,2,base,train
@@ -39,7 +39,9 @@ def select(tmp_path, write):
     )
 
     def choose(split=None, **options):
-        labeled = select_labeled(ledger, read_annotations(write("a.csv", TABLE)), "TRAIN", split)
+        labeled = select_labeled(
+            store, ledger, read_annotations(write("a.csv", TABLE)), "TRAIN", split
+        )
         return labeled, select_pool(store, ledger, labels, labeled.barred, **options)
 
     return choose
@@ -69,7 +71,7 @@ def test_with_a_split_novel_videos_are_unlabeled_and_mixed_ones_unused(select):
 
 
 def test_a_chosen_pool_cannot_bring_back_another_subset(select):
-    assert select(wanted=IdIndex(["v5", "v6", "v_v8"]))[1].videos == ["v8"]
+    assert select(wanted={"v5", "v6", "v8"})[1].videos == ["v8"]
 
 
 def test_a_smaller_pool_is_part_of_a_larger_one(select):
@@ -78,10 +80,12 @@ def test_a_smaller_pool_is_part_of_a_larger_one(select):
     assert set(small.videos) < set(large.videos)
 
 
-def test_thumos14_has_119_base_videos_80_novel_and_1_mixed(data):
+def test_thumos14_has_119_base_videos_80_novel_and_1_mixed(data, tmp_path):
     annotations = read_annotations(data / "thumos14/thumos14.json")
-    ledger = Ledger(stored=dict.fromkeys(annotations.videos, StoredVideo("s", 1, 1e4)))
+    ledger = Ledger(stored=dict.fromkeys(annotations.videos, StoredVideo("s", 0, 1e4)))
     split = read_split(data / "thumos14/splits/k400.json", None)
-    labeled = select_labeled(ledger, annotations, "validation", split)
+    labeled = select_labeled(
+        Store.open_for(tmp_path, SPACE), ledger, annotations, "validation", split
+    )
     assert len(labeled.segments) == 119
     assert sum(video not in labeled.barred for video in annotations.videos) == 80

@@ -59,7 +59,10 @@ def test_a_damaged_checkpoint_is_named(job, monkeypatch):
     saved, weights = storage.read(key), trainer.teacher.offset_scales.numpy().tobytes()
     for damaged in (b"", saved[:-100], saved.replace(weights, weights[::-1])):
         storage.put(key, damaged)
-        with pytest.raises(ActionmineError, match=re.escape(f"store/{key} is damaged. Delete")):
+        with pytest.raises(
+            ActionmineError,
+            match=re.escape(f"store/{key} is damaged. After `actionmine repair runs/"),
+        ):
             train_model(job, CPU)
 
 

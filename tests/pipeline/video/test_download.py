@@ -8,8 +8,9 @@ from pipeline.messages.errors import ActionmineError
 from pipeline.scraping.fetching import Fetcher
 from pipeline.sources.ids import Video
 from pipeline.video.access import Access
-from pipeline.video.download import download, failure_for
+from pipeline.video.download import download
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, SiteFailure
+from pipeline.video.wording import failure_for
 from tests.s3server import free_port
 from tests.samples import make_clip
 from tests.sites import Reply
@@ -73,7 +74,7 @@ def test_throttling_is_not_asked_again_and_tells_how_long_to_wait(site, tmp_path
 def test_a_missing_or_throttled_fragment_fails_the_video(site, tmp_path):
     make_clip(tmp_path / "a.m3u8", 3, "-g", "25", "-hls_time", "1")
     assert fetch(site, "a.m3u8").content
-    for status, reason in {404: "network", 429: "throttled"}.items():
+    for status, reason in {404: "network", 429: "throttled", 403: "throttled"}.items():
         site.rule = lambda request, status=status: request.name == "a1.ts" and Reply(status)
         assert fetch(site, "a.m3u8").reason == reason
 
@@ -104,6 +105,14 @@ def test_only_the_smallest_sufficient_picture_is_fetched(site, tmp_path):
     site.requests.clear()
     assert fetch(site, "a.mpd", limits=Limits(max_side=500)).reason == "too_large"
     assert site.asked_for() == {"a.mpd"}
+
+
+def test_h264_is_preferred_to_av1(site, tmp_path):
+    command = ["ffmpeg", "-v", "error", "-f", "lavfi", "-i", "testsrc2=d=0.2:s=64x48"]
+    command += [*["-map", "0"] * 2, "-c:v:0", "libaom-av1", "-cpu-used", "8", "-c:v:1", "libx264"]
+    subprocess.run([*command, tmp_path / "a.mpd"], check=True)
+    assert fetch(site, "a.mpd").content
+    assert site.asked_for() == {"a.mpd", "init-stream1.m4s", "chunk-stream1-00001.m4s"}
 
 
 @pytest.mark.parametrize("declares_length", [True, False])
@@ -201,6 +210,11 @@ def test_wrong_settings_are_named_without_their_secrets(write, cookies, proxy, o
         ("Video unavailable. Not made available in your country", "", "restricted"),
         ("Sign in to confirm your age", "", "restricted"),
         ("Video unavailable", "", "gone"),
+        ("Video unavailable", "Unable to download webpage: HTTP Error 429", "throttled"),
+        ("Video unavailable. Playback on other websites has been disabled", "", "restricted"),
+        ("Video unavailable. Check the network administrator restrictions", "", "restricted"),
+        ("unable to download video data: HTTP Error 403: Forbidden", "", "throttled"),
+        ("Private video. Please sign in if you have access", "", "gone"),
         ("This live event will begin in 3 hours", "", "live"),
         ("Connection reset by peer: http://127.0.0.1/removed.mp4", "", "network"),
     ],

@@ -5,10 +5,12 @@ import subprocess
 import numpy as np
 import pytest
 
+import actionmine
 from pipeline.encoders.extractor import Extractor, feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.video.command import CentreCrop
 from pipeline.video.decode import Decoding
+from pipeline.video.failures import VideoFailure
 from tests.tiny_encoders import save_tiny_clip
 
 H264 = ("-c:v", "libx264", "-preset", "veryfast")
@@ -55,7 +57,14 @@ def after_the_sound(path):
     return ffmpeg("-copyts", *scene(start=2), *SOUND, *H264, "-vsync", "passthrough", path)
 
 
+def behind_a_preview(path):
+    preview = "-f", "lavfi", "-i", "color=blue:64x48:25:d=0.04"
+    return ffmpeg(*preview, *scene(), "-map", "0", "-map", "1", *H264, path)
+
+
 KINDS = {
+    **{f"behind-a-preview.{kind}": behind_a_preview for kind in ("mp4", "mkv")},
+    "bare.h264": plain(*scene(rate=10), *H264),
     "-a:b 'é' $(c) %d.mp4": plain(*scene(rate=25), *H264),
     "rotated.mp4": rotated,
     "variable-rate.mkv": plain(*scene("select='gte(t,4)+not(mod(n,20))'", rate=60), *H264),
@@ -98,3 +107,47 @@ def test_an_event_keeps_its_time_and_its_shape(tmp_path, extractors, name):
         square = np.zeros((32, 32), bool)
         square[8:16, 8:16] = True
         np.testing.assert_array_equal(last[..., 1] > 128, square)
+
+
+def frames_of(path):
+    return list(Decoding(path, fps=30, framing=CentreCrop(32, 32), frame_step=1))
+
+
+def test_the_default_track_is_the_video(tmp_path):
+    tracks = *scene(end=1), *scene(end=2), "-map", "0", "-map", "1", *H264
+    defaults = "-disposition:v:0", "0", "-disposition:v:1", "default"
+    assert len(frames_of(ffmpeg(*tracks, *defaults, tmp_path / "a.mkv"))) == 60
+
+
+def test_a_pause_in_a_transport_stream_stays(tmp_path):
+    paused = scene("setpts='PTS+gte(T,2)*20/TB'")
+    frames = frames_of(ffmpeg(*paused, *H264, "-vsync", "passthrough", tmp_path / "a.ts"))
+    assert len(frames) == 26 * 30
+    assert np.argmax([frame.max() > 128 for frame in frames]) == 25 * 30
+
+
+@pytest.mark.parametrize(("end", "frames"), [(2, 180), (5.8, 174)])
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "ts"])
+def test_the_last_picture_stays_while_the_sound_goes_on(tmp_path, kind, end, frames):
+    path = ffmpeg(*scene(end=end), *SOUND, *H264, tmp_path / f"a.{kind}")
+    assert len(frames_of(path)) == pytest.approx(frames, abs=1)
+
+
+def test_a_stream_without_a_rate_is_not_given_one(tmp_path):
+    untimed = "-c:v", "libx265", "-x265-params", "log-level=0:vui-timing-info=0", "-f", "hevc"
+    path = ffmpeg(*scene(rate=10, end=2), *untimed, tmp_path / "camera.mp4")
+    with pytest.raises(VideoFailure, match=r"frame rate is unknown.*ffmpeg -r RATE"):
+        frames_of(path)
+    mended = ffmpeg("-r", "10", "-i", path, tmp_path / "mended.mp4")
+    assert len(frames_of(mended)) == 60
+
+
+def test_hdr_is_mentioned_once(tmp_path, capsys):
+    clips = [
+        ffmpeg(*scene(end=1), *H264, "-color_trc", transfer, tmp_path / f"{transfer}.mp4")
+        for transfer in ("bt709", "smpte2084", "arib-std-b67")
+    ]
+    encoder = save_tiny_clip(tmp_path / "clip")
+    for part, mentions in [(clips[:1], 0), (clips, 1)]:
+        actionmine.scrape(part, store=tmp_path / "store", encoder=encoder)
+        assert capsys.readouterr().err.count("not tone-mapped") == mentions

@@ -1,0 +1,107 @@
+"""Times in a table: their forms, and the units that its header gives them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pipeline.files.text import plain_name
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
+
+TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*s?")
+_NAMES = {
+    "start": ["start", "starttime", "starts", "tstart", "timestart"],
+    "end": ["end", "endtime", "ends", "tend", "timeend", "stop"],
+}
+# The seconds in each unit. A frame's depend on the video.
+_UNITS: dict[str, float | None] = {
+    **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "msecs", "millis", "millisecond", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "\u00b5s", "\u03bcs", "usec", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nanoseconds"], 1e-9),
+    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["f", "fr", "frame", "frames", "frameno", "framenumber", "frameindex"], None),
+}
+_CLOCK = re.compile(r"(?:h+:)?m+:s+(?:[.,]\w+)?")
+_UNIT_OF_NAME = {
+    side: {f"{name}{unit}": unit for unit in reversed(_UNITS) for name in names}
+    for side, names in _NAMES.items()
+}
+SPELLINGS = {
+    side: [f"{name}{unit}" for unit in _UNITS for name in names] for side, names in _NAMES.items()
+}
+
+
+class TimeColumn(NamedTuple):
+    place: int
+    title: str = ""
+    unit_seconds: float | None = 1.0
+    """None for frames."""
+
+    def seconds(self, text: str, where: str, fps: float | None = None) -> float:
+        if self.unit_seconds == 1 or (":" in text and self.unit_seconds == 60):
+            return parse_seconds(text, where)
+        if ":" in text or text.endswith("s"):
+            raise ActionmineError(f"{where}: {text!r:.40} is not in the unit of {self.title!r}.")
+        if self.unit_seconds:
+            return round(parse_seconds(text, where) * self.unit_seconds, 9)
+        if not fps:
+            raise ActionmineError(
+                f"{where}: {self.title!r} counts frames, and the frame rate is unknown. Add a "
+                "column `fps` with each video's rate, or give the times in seconds."
+            )
+        return parse_seconds(text, where) / fps
+
+
+def choose_time_column(header: Sequence[str], side: str, source: str) -> TimeColumn:
+    """Of several, the one in seconds, and frames last."""
+    columns = [
+        (TimeColumn(index, title, _unit_seconds(title, side, source)), plain_name(title))
+        for index, title in enumerate(header)
+        if plain_name(title) in _UNIT_OF_NAME[side]
+    ]
+
+    def preference(pair: tuple[TimeColumn, str]) -> tuple[bool, bool, int]:
+        column, name = pair
+        return column.unit_seconds is None, column.unit_seconds != 1, SPELLINGS[side].index(name)
+
+    return min(columns, key=preference)[0]
+
+
+def _unit_seconds(title: str, side: str, source: str) -> float | None:
+    brackets = re.search(r"[(\[]\s*(?:in )?(.*?)\s*[)\]]", title.lower())
+    remark = brackets[1] if brackets else ""
+    unit = plain_name(remark)
+    if re.fullmatch(r"h+:m+", remark):
+        raise ActionmineError(f"{source}: give {title!r} in seconds, or as hours:minutes:seconds.")
+    if unit and unit in _UNITS and not _CLOCK.fullmatch(remark):
+        return _UNITS[unit]
+    if remark and not _CLOCK.fullmatch(remark):
+        say(f"{source}: {remark!r} in {title!r} is no known unit, and is ignored.")
+    return _UNITS[_UNIT_OF_NAME[side][plain_name(title)]]
+
+
+def parse_seconds(text: str, where: str) -> float:
+    found = TIME.fullmatch(text)
+    if not found:
+        raise ActionmineError(f"{where}: {text!r:.40} is not a time, such as 1275.5 or 21:15.5.")
+    hours, minutes, seconds = found.groups("0")
+    return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
+
+
+def check_thousands(source: str, lines_of_times: Mapping[str, int], unit: float | None) -> None:
+    """`1,200` is 1.2 only beside other decimal commas, and `1.200` only without any.
+
+    Milliseconds and frames are seldom fractions, so there both need others of their kind.
+    """
+    commas = [time for time in lines_of_times if "," in time]
+    points = [time for time in lines_of_times if "." in time]
+    is_small = unit is None or unit < 1
+    grouped = re.compile(r"[1-9]\d{0,2}[.,]\d{3}" if is_small else r"[1-9]\d?[.,]\d{3}")
+    for times in (commas, points) if commas or is_small else ():
+        if times and all(map(grouped.fullmatch, times)):
+            raise ActionmineError(
+                f"{source}, line {lines_of_times[times[0]]}: {times[0]!r} could mark decimals or "
+                "thousands. Write times with a decimal point and no other separator."
+            )

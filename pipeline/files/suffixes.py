@@ -1,0 +1,16 @@
+"""Which file names are those of videos, of pictures and of features."""
+
+from pathlib import PurePath
+
+VIDEO_SUFFIXES = frozenset(
+    {".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".gif", ".ivf", ".m2t"}
+    | {".m2ts", ".m2v", ".m4v", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf"}
+    | {".nut", ".ogm", ".ogv", ".qt", ".rm", ".rmvb", ".tod", ".ts", ".vob", ".webm", ".wmv"}
+    | {".y4m", ".264", ".265", ".h264", ".h265", ".hevc"}
+)
+PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+FEATURE_SUFFIXES = frozenset({".csv", ".npy", ".npz", ".pt", ".pth"})
+
+
+def has_video_suffix(name: str) -> bool:
+    return PurePath(name).suffix.lower() in VIDEO_SUFFIXES
