@@ -13,6 +13,7 @@ from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import say
 
 _COMMENT = re.compile(rf"(?!{SPREADSHEET_ERROR.pattern})#(?![,;\t|])")
+_LONGEST_NAME = 2000
 _UNIT = re.compile(
     r"(?:[kc]?m|met(?:er|re)|mile|yard|yd|foot|feet|ft|kg|lb|point(?:er)?|pt|sec(?:ond)?|min(?:ute)?"
     r"|degree|k|x|v|vs|on)s?\b",
@@ -41,6 +42,10 @@ def class_key(name: str) -> str:
 def clean_name(text: str) -> str:
     """With plain single spaces. A `ValueError` says why the text cannot name a class."""
     name = " ".join(text.split())
+    if len(name) > _LONGEST_NAME:
+        raise ValueError(
+            f"{text!r:.40}... has over {_LONGEST_NAME:,} characters, so it is no class"
+        )
     if not class_key(name) or CONTROL.search(name) or SPREADSHEET_ERROR.match(name):
         raise ValueError(f"{text!r:.80} is not a class's name")
     return name

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from pipeline.files.text import plain_name
@@ -42,6 +43,9 @@ class TimeColumn(NamedTuple):
     def seconds(self, text: str, where: str, fps: float | None = None) -> float:
         if self.unit_seconds == 1 or (":" in text and self.unit_seconds == 60):
             return parse_seconds(text, where)
+        number = text.rstrip(ascii_lowercase)
+        if number != text and _UNITS.get(text.removeprefix(number), 0) == self.unit_seconds:
+            text = number.strip()
         if ":" in text or text.endswith("s"):
             raise ActionmineError(f"{where}: {text!r:.40} is not in the unit of {self.title!r}.")
         if self.unit_seconds:

@@ -78,14 +78,24 @@ def _read_table(path: Path, notes: dict[str, Path]) -> np.ndarray:
     first = next((index for index, row in enumerate(rows) if not _is_heading(row.cells)), None)
     if first is None:
         raise ActionmineError(f"{path} has no rows of numbers.")
-    width, snippets = len(rows[first].cells), []
+    # A title may stand above the header, and a row of units below it.
+    header = max((row.cells for row in rows[:first]), key=len, default=[])
+    if len(header) == len(rows[first].cells) - 1 > 1:
+        # R gives its column of row numbers no name.
+        header = ["", *header]
+    width, snippets = max(len(header), len(rows[first].cells)), []
     for row in rows[first:]:
         numbers = _numbers_in(row.cells)
-        if numbers is None or len(numbers) != width:
-            raise ActionmineError(f"{path}, line {row.line} is not a row of {width} numbers.")
+        if numbers is None:
+            text = next(cell for cell in row.cells if not _numbers_in([cell]))
+            raise ActionmineError(f"{path}, line {row.line}: {text!r:.40} is not a number.")
+        if len(numbers) != width:
+            raise ActionmineError(
+                f"{path}, line {row.line} has {len(numbers)} numbers, not {width}."
+            )
         snippets.append(numbers)
-    header = rows[first - 1].cells if first and len(rows[first - 1].cells) == width else []
-    dropped = [i for i, name in enumerate(header) if _NOT_A_FEATURE.fullmatch(plain_name(name))]
+    names = header if len(header) == width else []
+    dropped = [i for i, name in enumerate(names) if _NOT_A_FEATURE.fullmatch(plain_name(name))]
     if dropped:
         notes.setdefault(
             f"Left out the columns {some_of([repr(header[i]) for i in dropped])}", path

@@ -17,7 +17,7 @@ CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 SPREADSHEET_ERROR = re.compile(r"#(?:¿?\w+\?|¡?[A-Z/0]+!|N/A)(?!\w)")
 """Such as #NAME?, #NOM? and #REF!"""
 _HEADER_WITHIN_ROWS = 30
-_MOST_COLUMNS = 5000
+_MOST_COLUMNS = 10_000
 _LONGEST_LINE = 1_000_000
 
 
@@ -101,7 +101,10 @@ def first_rows(text: str, delimiter: str, limit: int) -> list[Row]:
     """For trying a separator, which may be the wrong one and so may fail."""
     rows: list[Row] = []
     with suppress(ActionmineError):
-        rows.extend(islice(split_rows(text, delimiter, Path()), limit))
+        for row in islice(split_rows(text, delimiter, Path()), limit):
+            if len(row.cells) > _MOST_COLUMNS:
+                break
+            rows.append(row)
     return rows
 
 
@@ -133,8 +136,6 @@ def find_table(
     candidates = []
     for delimiter in DELIMITERS:
         for row in first_rows(text, delimiter, _HEADER_WITHIN_ROWS):
-            if len(row.cells) > _MOST_COLUMNS:
-                break
             columns = find_columns(row.cells, spellings)
             # A title is words between spaces too, so there every word must be a column's name.
             is_title = delimiter == " " and len(columns) < len(row.cells)

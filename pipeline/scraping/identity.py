@@ -52,25 +52,26 @@ def check_sources(videos: Sequence[Video], ledger: Ledger) -> int:
     """Refuses a file that is known not to be the stored one, and counts those that may not be."""
     others, changed = {}, []
     for video in videos:
-        stored = ledger.stored.get(video.id)
-        if stored is None or video.copy:
+        stored, waiting = ledger.stored.get(video.id), ledger.unfinished.get(video.id)
+        known = stored or (waiting if waiting and waiting.kept else None)
+        if known is None or video.copy:
             continue
-        if not is_same_source(video.source, stored.source):
-            others[video.id] = video.source
-        elif _has_changed(video, stored):
+        if not is_same_source(video.source, known.source):
+            others[video.id] = video.source, known.source
+        elif stored and _has_changed(video, stored):
             changed.append(video.id)
     advice = "To take both, give --folder-ids, or list them in a table with an `id` column."
-    for video_id, source in others.items():
-        if _are_two_files(source, ledger.stored[video_id].source):
+    for video_id, (source, recorded) in others.items():
+        if _are_two_files(source, recorded):
             raise ActionmineError(
                 f"The id {video_id!r} of {source} already belongs to another source, "
-                f"{ledger.stored[video_id].source}. {advice}"
+                f"{recorded}. {advice}"
             )
     if others:
         first = next(iter(others))
         say(
             f"Skipped {counted(len(others), 'video')} whose id already belongs to another source, "
-            f"such as {first!r} to {ledger.stored[first].source}. That is right if they have only "
+            f"such as {first!r} to {others[first][1]}. That is right if they have only "
             f"moved. {advice}"
         )
     if changed:

@@ -15,6 +15,8 @@ _KEY = "copies.json"
 _SAME_LENGTH_SECONDS = 0.5
 # Fewer are compared again sooner than a record is worth.
 _FEWEST_VIDEOS_TO_RECORD = 100
+# A reader cannot record its search, and so leaves a long one to the run that trains.
+_MOST_VIDEOS_FOR_A_READER = 2000
 
 
 class _Search(Record):
@@ -34,7 +36,7 @@ def find_copies(store: Store, ledger: Ledger, originals: Collection[str]) -> dic
     searched = before.shards if before and before.originals == key else {}
     searched = {shard: searched[shard] for shard in ledger.shards if shard in searched}
     suspects = _suspects(ledger, originals, searched)
-    if suspects:
+    if suspects and (store.claim or len(suspects) <= _MOST_VIDEOS_FOR_A_READER):
         known = _Originals(store, ledger, originals)
         with progress("look for copies", len(suspects), "videos") as set_progress:
             for done, video in enumerate(ledger.stream_features(store, suspects), 1):

@@ -27,7 +27,7 @@ def actions_of(annotations):
         "a\t00:01:10\t71s\tDiving\nb",
         'a,1.5,62,"high jump"\na, 70, 71, Diving\nb\n',
         "a,1.5,62,high jump\nvideo,start,end,label\na,70,71,Diving\nb\n",
-        "video,start (ms),End [msec],label\na,1500,62000,high jump\na,70000,71000,Diving\nb",
+        "video,start (ms),End [msec],label\na,1500 ms,62000,high jump\na,70000,71000,Diving\nb",
         "video,start_ms,end (hh:mm:ss.ms),label\na,1500,1:02,high jump\na,70000,1:11,Diving\nb",
         "video,Start [min],end_s,label\na,0.025,62,high jump\na,1:10,71,Diving\nb",
         "video,start_frame,stop_frame,FPS,label\na,15,620,10,high jump\na,700,710,10,Diving\nb",

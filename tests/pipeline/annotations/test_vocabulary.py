@@ -45,6 +45,7 @@ def test_files_of_names(write, name, content):
         ("c.txt", "walk\naction\nrun\n", "line 2: 'action' could be a class or a header"),
         ("c.txt", "walk\n#NAME?\n", "line 2: '#NAME.' is not a class"),
         ("c.csv", "id,name\n0,push, then pull\n", "line 2 has 3 cells"),
+        pytest.param("c.txt", "a b," * 20_000, "line 1: .* over 2,000 characters", id="long"),
         ("c.json", ["walk", " "], "entry 2: ' ' is not a class"),
     ],
 )

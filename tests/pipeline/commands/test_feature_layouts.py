@@ -55,6 +55,7 @@ LAYOUTS = {
     "channels first": lambda video, x: np.save(video, x.T),
     "csv": table(""),
     "csv with a header": table("My features\n\nframe;a;b;c;d;e;f;g;h", ";", ",", numbered=True),
+    "csv of R": table("a,b,c,d,e,f,g,h", numbered=True),
     "csv of pandas": table(",0,1,2,3,4,5,6,7", numbered=True),
 }
 
@@ -80,6 +81,16 @@ def test_each_layout_gives_the_same_features(layout):
         with pytest.raises(ActionmineError, match="--channels-first"):
             load()
     np.testing.assert_equal(load(channels_first=layout == "channels first"), FEATURES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a,b,c\n1,2,\n3,4,", "line 2 has 2 numbers, not 3"), ("1,2\n3,n/a", "'n/a' is not a number")],
+)
+def test_a_fault_in_a_table_is_named(text, message):
+    Path("a.csv").write_text(text)
+    with pytest.raises(ActionmineError, match=message):
+        load()
 
 
 class Trap:

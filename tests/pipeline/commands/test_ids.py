@@ -108,6 +108,7 @@ def test_a_corrected_address_gets_a_try(site, write):
     with pytest.raises(ActionmineError, match="1 gone"):
         scrape(write("l.csv", f"id,url\na,{site.url}/typo.mp4"))
     assert scrape(write("l.csv", f"id,url\na,{site.url}/a.mp4")).downloaded == 1
+    assert scrape(write("l.csv", f"id,url\na,{site.url}/b.mp4")).other_source == 1
 
 
 def test_exported_features_come_back_under_their_ids():
