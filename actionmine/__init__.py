@@ -26,6 +26,7 @@ from pipeline.commands.report import report
 from pipeline.commands.rollback import rollback
 from pipeline.commands.scaling import scaling
 from pipeline.commands.scrape import scrape
+from pipeline.commands.search import search
 from pipeline.commands.split import split
 from pipeline.commands.status import status
 from pipeline.commands.train import train
@@ -54,6 +55,7 @@ __all__ = [
     "rollback",
     "scaling",
     "scrape",
+    "search",
     "split",
     "status",
     "train",

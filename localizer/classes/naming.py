@@ -73,6 +73,10 @@ class Classifier:
     background: np.ndarray | None = None  # (B, D)
     """Vectors that compete in the softmax but name nothing."""
     pooling: Pooling = SegmentPooling
+    bias: np.ndarray | float = 0.0  # (C,)
+    """Added to the classes' logits."""
+    video_weight: float = 0.0
+    """How much a candidate is named by the video's other actions."""
 
     def name(self, candidates: Proposals, features: np.ndarray, grid: SnippetGrid) -> Detections:
         """Each candidate, given in seconds, once for each of its `top_k` classes."""
@@ -82,9 +86,17 @@ class Classifier:
         top_k = min(self.top_k, len(self.vectors))
         classes = np.zeros((len(candidates), top_k), int)
         class_scores = np.zeros(classes.shape)
+        of_the_video = np.zeros(0)
+        if self.video_weight:
+            surest = candidates[np.argsort(-candidates.scores)[:_CANDIDATES_AT_ONCE]]
+            of_the_video = unit_length(surest.scores**2 @ unit_length(pool(surest.segments)))
         for start in range(0, len(candidates), _CANDIDATES_AT_ONCE):
             part = slice(start, start + _CANDIDATES_AT_ONCE)
-            logits = self.logit_scale * unit_length(pool(candidates.segments[part])) @ directions.T
+            pooled = unit_length(pool(candidates.segments[part]))
+            if self.video_weight:
+                pooled = (1 - self.video_weight) * pooled + self.video_weight * of_the_video
+            logits = self.logit_scale * pooled @ directions.T
+            logits[:, : len(self.vectors)] += self.bias
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
             classes[part] = np.argsort(-logits[:, : len(self.vectors)], kind="stable")[:, :top_k]
             best = np.take_along_axis(odds, classes[part], axis=1)

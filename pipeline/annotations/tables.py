@@ -15,6 +15,7 @@ from pipeline.files.text import (
     Table,
     find_table,
     first_rows,
+    from_spreadsheet_text,
     plain_name,
     read_text,
     require_width,
@@ -52,7 +53,7 @@ def find_annotation_table(path: Path) -> Table | None:
 
 def video_in(row: Row, table: Table, source: Path | str) -> str:
     require_width(row, table.width, source)
-    video = row.cell(table.columns["video"])
+    video = from_spreadsheet_text(row.cell(table.columns["video"]))
     if not video or SPREADSHEET_ERROR.match(video) or CONTROL.search(video):
         raise ActionmineError(f"{source}, line {row.line}: {video!r:.80} is not a video's id.")
     return video
@@ -147,7 +148,7 @@ def _add_rows(annotations: Annotations, table: Table, start: TimeColumn, end: Ti
             continue
         if "label" in table.columns and not label:
             raise ActionmineError(f"{where} has no label.")
-        label = class_name_at(where, label) if label else AGNOSTIC_LABEL
+        label = class_name_at(where, from_spreadsheet_text(label)) if label else AGNOSTIC_LABEL
         fps = _rate_in(row.cell(table.columns.get("fps")))
         action = Action(start.seconds(first, where, fps), end.seconds(last, where, fps), label)
         annotations.add_action(entry, in_order(action, first, last, where))

@@ -11,6 +11,7 @@ Words = tuple[str, ...]
 # Each has a module and a function of its name, imported only when it is chosen.
 COMMANDS: list[Words] = [
     ("demo",),
+    ("search",),
     ("refresh",),
     ("scrape",),
     ("train",),

@@ -83,8 +83,8 @@ def import_features(
     if not given.keys() <= fields.keys():
         raise ActionmineError("A new store needs --fps, --window and --stride.")
     if encoder:
-        its_space = describe_encoder(canonical_encoder_name(encoder), frame_step=1)
-        its_space = its_space.keeping_framing_of(existing.space) if existing else its_space
+        its_space = describe_encoder(canonical_encoder_name(encoder), 1)
+        its_space = its_space.with_framing(existing.space.framing if existing else None)
         fields |= its_space.model_dump(exclude={*given, "frame_step"})
     expected = fields.get("dimension", existing.space.dimension if existing else None)
 

@@ -28,6 +28,7 @@ class ModelStatus(Result):
     """None for an imported checkpoint."""
     score: HoldoutScore | None
     """On the held-out videos of the current model's score, or else the latest."""
+    had_no_labels: bool
     comparable: bool
     """Whether it is on those videos."""
 
@@ -40,16 +41,21 @@ class ModelStatus(Result):
             parent=card.training.parent if card.training else None,
             steps=card.training.steps if card.training else None,
             score=card.scores.get(holdout or "", latest),
+            had_no_labels=card.had_no_labels,
             comparable=holdout in card.scores,
         )
 
     def summary(self) -> str:
         parts = [self.name, self.preset, f"{self.steps:,} steps" if self.steps else "imported"]
+        if self.had_no_labels:
+            parts[1] += " with no labels"
         if self.parent:
             parts[-1] += f" from {self.parent}"
         if self.score:
             caveat = "" if self.comparable else " (another holdout: not comparable)"
             parts.append(f"average AP {self.score.average:.1f} on {self.score.subset}{caveat}")
+        else:
+            parts.append("unchecked")
         return ", ".join(parts)
 
 

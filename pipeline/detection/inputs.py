@@ -1,8 +1,8 @@
 """The videos to detect in: stored ones, or others that are encoded on the spot and not kept."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,12 +12,13 @@ from pipeline.annotations.lengths import check_lengths
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.files.paths import user_path
 from pipeline.messages.errors import ActionmineError, some_of
-from pipeline.messages.progress import say
+from pipeline.messages.progress import every, progress, say
 from pipeline.monitoring.meter import Meter
 from pipeline.schema.settings import Location
 from pipeline.scraping.fetching import Fetcher
 from pipeline.scraping.running import some_local_files
 from pipeline.scraping.stages import Scraper, account_for
+from pipeline.scraping.watching import Workload
 from pipeline.sources.ids import Video
 from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import VideoFeatures, features_in
@@ -32,6 +33,7 @@ from pipeline.workers.engine import Engine
 class Inputs:
     stored: list[str]
     new: list[Video]
+    meter: Meter = field(default_factory=Meter)
 
     @classmethod
     def choose(
@@ -89,6 +91,25 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.stored) + len(self.new)
 
+    @contextmanager
+    def showing_progress(
+        self, step: str, ledger: Ledger, finished: Callable[[], int]
+    ) -> Iterator[None]:
+        """In seconds of video. The stored videos come first."""
+        stored_seconds = sum(ledger.stored[video].duration_seconds for video in self.stored)
+        workload = Workload(self.new)
+
+        def show() -> None:
+            decoded = self.meter.decoded_seconds()
+            done = stored_seconds * min(1, finished() / max(1, len(self.stored))) + decoded
+            total = stored_seconds + workload.seconds(
+                max(0, finished() - len(self.stored)), decoded, decoded
+            )
+            set_progress(done, f"{finished():,} of {len(self):,} videos", total)
+
+        with progress(step, 1, "s of video") as set_progress, every(1.0, show):
+            yield
+
     def features(
         self, store: Store, ledger: Ledger, engine: Engine, precision: str, failures: dict[str, str]
     ) -> Iterator[VideoFeatures]:
@@ -99,7 +120,7 @@ class Inputs:
         space = store.space
         space.require_encoder()
         assert space.preprocessing
-        scraper = Scraper(Fetcher(space.preprocessing.resize), space, precision, Meter())
+        scraper = Scraper(Fetcher(space.preprocessing.resize), space, precision, self.meter)
 
         def run_pass(videos: Sequence[Video], alone: bool) -> Generator[pa.Table]:
             workers = scraper.plan_workers(engine, None, len(videos))

@@ -21,6 +21,8 @@ class TextEncoder(NamedTuple):
     """From `N` rows of tokens to `(N, D)` embeddings."""
     module: torch.nn.Module
     """The weights behind `encode`."""
+    encode_trimmed: Callable[[torch.Tensor], torch.Tensor] | None = None
+    """The same, without work on the padding."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class TextSide:
         embeddings = np.empty((len(texts), self.dimension), np.float32)
         for first in range(0, len(texts), _BATCH_TEXTS):
             batch = slice(first, first + _BATCH_TEXTS)
-            tokenize, encode, _ = self._encoder
+            tokenize = self._encoder.tokenize
+            encode = self._encoder.encode_trimmed or self._encoder.encode
             with torch.inference_mode():
                 embeddings[batch] = encode(tokenize(list(texts[batch]))).numpy()
         return embeddings
@@ -60,10 +63,7 @@ class Backbone:
 
     @property
     def preprocessing(self) -> Preprocessing:
-        resize = round(self.size * 256 / 224) if self.framing == "crop" else self.size
-        return Preprocessing(
-            resize=resize, crop=self.size, mean=self.mean, std=self.std, framing=self.framing
-        )
+        return Preprocessing.of(self.size, self.mean, self.std, self.framing)
 
     def weights_digest(self) -> str:
         """Of the values alone, so that a library that renames its layers keeps the digest."""

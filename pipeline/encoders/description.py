@@ -1,13 +1,20 @@
 """An encoder's feature space, found without leaving torch and the weights in a driver's memory."""
 
+import json
 import subprocess
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 from pipeline.encoders.loading import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.messages.errors import ActionmineError
+from pipeline.messages.progress import say
 from pipeline.schema.settings import Count, Settings
-from pipeline.store.space import UNDECIDED, FeatureSpace
+from pipeline.store.space import UNDECIDED, FeatureSpace, Framing
 from pipeline.store.store import Store
+
+LARGEST_STEP = 60
+FIRST_LOOK_STEP = 30
 
 
 class EncodingSettings(Settings):
@@ -16,7 +23,12 @@ class EncodingSettings(Settings):
     encoder: str | None = None
     """Such as timm:resnet18.a1_in1k. Default: the store's, or OpenAI's CLIP ViT-B/16."""
     frame_step: Count | None = None
-    """Encode one frame in this many. Default: the store's, or 1."""
+    """Encode one frame in this many, up to 60. Default: the store's, or 1."""
+    stride: Count | None = None
+    """Keep one snippet in this many frames. Default: the store's, or 4, or a frame step over 16."""
+    framing: Framing | None = None
+    """whole keeps the picture's edges, which the centre crop loses. Default: the store's, or the
+    encoder's own."""
     nvdec: bool = False
     """Decode on an NVIDIA GPU, through FFmpeg."""
 
@@ -29,31 +41,58 @@ def feature_space_for(
     Without `decide` or a setting, a store that has no space yet stays so.
     """
     encoder = settings.encoder and canonical_encoder_name(settings.encoder)
-    frame_step = settings.frame_step
     if store is None or store.space == UNDECIDED:
-        if not (decide or encoder or frame_step):
+        if not (decide or encoder or settings.frame_step or settings.stride or settings.framing):
             return UNDECIDED
-        if (frame_step or 1) > UNDECIDED.window:
-            raise ActionmineError(
-                f"--frame-step can be at most {UNDECIDED.window}, a snippet's frames."
-            )
-        return describe_encoder(encoder or DEFAULT_ENCODER, frame_step or 1, in_process)
-    if frame_step:
-        store.require_space(store.space.model_copy(update={"frame_step": frame_step}))
+        timing = _timing(settings.frame_step or 1, settings.stride)
+        space = describe_encoder(encoder or DEFAULT_ENCODER, timing, in_process, try_text=True)
+        return space.with_framing(settings.framing)
+    given = settings.model_dump(include={"frame_step", "stride"}, exclude_none=True)
+    store.require_space(store.space.model_copy(update=given).with_framing(settings.framing))
     if not encoder or encoder == store.space.encoder:
         # The workers check that their weights are still the store's.
         return store.space
     timing = store.space.model_dump(include={"fps", "window", "stride", "frame_step"})
-    space = describe_encoder(encoder, frame_step or 1, in_process).model_copy(update=timing)
-    space = space.keeping_framing_of(store.space)
+    # A store goes on with its framing, whatever the encoder's own is today.
+    space = describe_encoder(encoder, timing, in_process).with_framing(store.space.framing)
     store.require_space(space)
     return space
 
 
-def describe_encoder(name: str, frame_step: int, in_process: bool = False) -> FeatureSpace:
+def first_look_settings(store: Store | None, settings: EncodingSettings) -> EncodingSettings:
+    """For a store that is made to get an answer soon."""
+    is_new = store is None or store.space == UNDECIDED
+    # ViCLIP encodes whole windows, and so has no coarse steps.
+    if not is_new or settings.frame_step or (settings.encoder or "").startswith("viclip:"):
+        return settings
+    say(
+        f"To answer soon, the new store takes one frame in {FIRST_LOOK_STEP / UNDECIDED.fps:g} s "
+        f"(--frame-step {FIRST_LOOK_STEP}). For exact ends or short actions, make a store with "
+        "--frame-step 4."
+    )
+    return settings.model_copy(update={"frame_step": FIRST_LOOK_STEP})
+
+
+def _timing(frame_step: int, stride: int | None) -> dict[str, int]:
+    if max(frame_step, stride or 1) > LARGEST_STEP:
+        raise ActionmineError(
+            f"--frame-step and --stride can be at most {LARGEST_STEP}, which is 2 s."
+        )
+    usual_window = UNDECIDED.window
+    stride = stride or (frame_step if frame_step > usual_window else UNDECIDED.stride)
+    # Where each snippet has a frame of its own, a window would only blur it with the next.
+    window = 1 if stride == frame_step > usual_window else max(usual_window, stride)
+    return {"frame_step": frame_step, "stride": stride, "window": window}
+
+
+def describe_encoder(
+    name: str, timing: int | Mapping[str, float], in_process: bool = False, try_text: bool = False
+) -> FeatureSpace:
+    """`timing` has fields of the space, or is just the frame step."""
+    fields = {"frame_step": timing} if isinstance(timing, int) else dict(timing)
     if in_process or "torch" in sys.modules:
-        return _load_and_describe(name, frame_step)
-    command = [sys.executable, "-P", "-m", __name__, name, str(frame_step)]
+        return _load_and_describe(name, fields, try_text)
+    command = [sys.executable, "-P", "-m", __name__, json.dumps([name, fields, try_text])]
     child = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     answer = child.stdout.rpartition("\0")[2]
     if child.returncode:
@@ -61,17 +100,24 @@ def describe_encoder(name: str, frame_step: int, in_process: bool = False) -> Fe
     return FeatureSpace.model_validate_json(answer)
 
 
-def _load_and_describe(name: str, frame_step: int) -> FeatureSpace:
+def _load_and_describe(name: str, timing: dict[str, Any], try_text: bool) -> FeatureSpace:
     from pipeline.encoders.extractor import feature_space
     from pipeline.encoders.loading import load_backbone
 
-    return feature_space(name, load_backbone(name), frame_step)
+    backbone = load_backbone(name)
+    space = feature_space(name, backbone, **timing)
+    if try_text and backbone.text:
+        try:
+            backbone.text.embed(["an action"])
+        except ActionmineError as error:
+            say(f"Warning: as things stand, this store will not be able to name actions. {error}")
+    return space
 
 
 if __name__ == "__main__":
     # The zero byte sets the answer apart from whatever a library prints.
     try:
-        print("\0" + _load_and_describe(sys.argv[1], int(sys.argv[2])).model_dump_json(), end="")
+        print("\0" + _load_and_describe(*json.loads(sys.argv[1])).model_dump_json(), end="")
     except (ActionmineError, OSError) as error:
         print(f"\0{error}", end="")
         sys.exit(1)

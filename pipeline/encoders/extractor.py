@@ -1,13 +1,14 @@
 """From a video file to its snippet features and thumbnails, decoding while the encoder works."""
 
 import io
+import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,14 +18,17 @@ from pipeline.encoders.embedding import Batcher, Embedder
 from pipeline.encoders.snippets import pool_snippets, sliding_windows
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
-from pipeline.store.space import FeatureSpace
+from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.video.command import CentreCrop, Framing, Stretch
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
 
 _FRAMES_PER_REQUEST = 8
+_PROGRESS_SECONDS = 1.0
 _MOST = 16
 _SIDE = 96
+# On a coarse grid, a thumbnail a second would take more room than the features.
+_SPARSE_SECONDS = 8.0
 _HDR_NOTE = (
     "HDR video is not tone-mapped, so the encoder sees paler colours than a player shows. "
     "For the best names, convert it to SDR first."
@@ -41,17 +45,19 @@ class Extraction(NamedTuple):
     message: str | None
 
 
-def feature_space(name: str, backbone: Backbone, frame_step: int) -> FeatureSpace:
+def feature_space(name: str, backbone: Backbone, frame_step: int, **timing: Any) -> FeatureSpace:
     space = FeatureSpace(
         encoder=name,
         weights_digest=backbone.weights_digest(),
         preprocessing=backbone.preprocessing,
         frame_step=frame_step,
         dimension=backbone.dimension,
+        **timing,
     )
     if backbone.encodes_windows:
         # Any other step would leave the windows with unlike sets of frames.
-        steps = [k for k in range(1, space.stride + 1) if space.stride % k == space.window % k == 0]
+        grid = space if space.window > 1 else UNDECIDED
+        steps = [k for k in range(1, grid.stride + 1) if grid.stride % k == grid.window % k == 0]
         if frame_step not in steps:
             raise ActionmineError(
                 f"{name} encodes whole windows, so --frame-step must be one of "
@@ -70,11 +76,14 @@ class Extractor:
         precision: str,
         threads: int | None = None,
         nvdec: bool = False,
+        note_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
+        """`note_progress` is told now and then how many more seconds of video are decoded."""
+        self._note_progress = note_progress
         self._space, self._nvdec = space, nvdec
         sizes = space.preprocessing or backbone.preprocessing
         self._framing: Framing = CentreCrop(sizes.resize, sizes.crop)
-        if sizes.framing == "stretch":
+        if sizes.framing == "whole":
             self._framing = Stretch(sizes.crop)
         self._encodes_windows = backbone.encodes_windows
         self._frames_each = space.window // space.frame_step if self._encodes_windows else 1
@@ -106,12 +115,18 @@ class Extractor:
             limits=limits,
             nvdec=nvdec,
         )
-        filmstrip = Filmstrip()
+        filmstrip = Filmstrip(_SPARSE_SECONDS if space.stride > UNDECIDED.window else 1.0)
 
         def sampled() -> Generator[np.ndarray]:
+            noted_seconds, noted_at = 0.0, time.monotonic()
             for index, frame in enumerate(decoding):
-                filmstrip.offer(index * step / space.fps, frame)
+                seconds = index * step / space.fps
+                filmstrip.offer(seconds, frame)
+                if time.monotonic() - noted_at >= _PROGRESS_SECONDS:
+                    self._note_progress(seconds - noted_seconds)
+                    noted_seconds, noted_at = seconds, time.monotonic()
                 yield frame
+            self._note_progress(decoding.num_frames / space.fps - noted_seconds)
 
         # Closed, so that FFmpeg does not outlive a failure of the encoder.
         with closing(sampled()) as frames:
@@ -163,9 +178,9 @@ class Extractor:
 
 
 class Filmstrip:
-    def __init__(self) -> None:
+    def __init__(self, spacing_seconds: float = 1.0) -> None:
         self.thumbnails: list[Thumbnail] = []
-        self._spacing_seconds = 1.0
+        self._spacing_seconds = spacing_seconds
 
     def offer(self, seconds: float, frame: np.ndarray) -> None:
         if seconds < len(self.thumbnails) * self._spacing_seconds:

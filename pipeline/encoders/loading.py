@@ -53,6 +53,6 @@ def text_side_of(space: FeatureSpace) -> "TextSide":
     if text is None:
         raise ActionmineError(
             f"The store's encoder {space.encoder} has no text side, so it cannot name actions. "
-            "Use a store made with a CLIP encoder, or `detect --class-vectors`."
+            "Use a store made with a CLIP encoder, or --class-vectors, or `search --like`."
         )
     return text

@@ -1,5 +1,6 @@
 """`openclip:MODEL/TAG`, `openclip:ORG/REPO` on the Hugging Face hub, and `openclip:FOLDER`."""
 
+import copy
 import logging
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from pipeline.encoders.backbone import Backbone, TextEncoder, TextSide
 from pipeline.encoders.weights import folder_advice, load_cached_first
 from pipeline.messages.errors import ActionmineError, did_you_mean, some_of
+from pipeline.store.space import Framing
 
 # It logs the failures that it also raises.
 logging.getLogger("open_clip").setLevel(logging.CRITICAL)
@@ -26,7 +28,10 @@ def load(model: str) -> Backbone:
     with torch.no_grad():
         dimension = clip.visual(torch.zeros(1, 3, size, size)).shape[1]
     text = TextSide(partial(_load_text_encoder, model), dimension, clip.logit_scale.exp().item())
-    return Backbone(clip.visual, dimension, size, tuple(config["mean"]), tuple(config["std"]), text)
+    mean, std = tuple(config["mean"]), tuple(config["std"])
+    # SigLIP was trained on whole, stretched pictures.
+    framing: Framing = "whole" if config.get("resize_mode") == "squash" else "crop"
+    return Backbone(clip.visual, dimension, size, mean, std, text, framing=framing)
 
 
 def _create(model: str) -> Any:
@@ -43,12 +48,25 @@ def _load_text_encoder(model: str) -> TextEncoder:
     tokenize = load_cached_first(
         lambda: open_clip.get_tokenizer(_arguments(model)["model_name"]),
         f"the tokenizer of openclip:{model}",
-        "Models with a tokenizer of their own, such as SigLIP, need its files and the "
-        "`transformers` package.",
+        "A model with a tokenizer of its own, such as SigLIP, needs its files beside the weights.",
     )
     clip = _create(model)
     del clip.visual
-    return TextEncoder(tokenize, partial(clip.encode_text, normalize=False), clip)
+    is_causal = type(clip) is open_clip.CLIP and clip.attn_mask is not None
+    can_trim = is_causal and clip.text_pool_type == "argmax"
+    trimmed = partial(_encode_trimmed, clip) if can_trim else None
+    return TextEncoder(tokenize, partial(clip.encode_text, normalize=False), clip, trimmed)
+
+
+def _encode_trimmed(clip: Any, tokens: torch.Tensor) -> torch.Tensor:
+    """No token attends to a later one, so what follows the end token changes nothing."""
+    length = int(tokens.argmax(dim=1).max()) + 1
+    short = copy.copy(clip)
+    short._parameters = clip._parameters | {
+        "positional_embedding": clip.positional_embedding[:length]
+    }
+    short._buffers = clip._buffers | {"attn_mask": clip.attn_mask[:length, :length]}
+    return short.encode_text(tokens[:, :length], normalize=False)
 
 
 def _arguments(model: str) -> dict[str, Any]:

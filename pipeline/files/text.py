@@ -16,6 +16,7 @@ CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 """Control characters, and the half characters that JSON can spell."""
 SPREADSHEET_ERROR = re.compile(r"#(?:¿?\w+\?|¡?[A-Z/0]+!|N/A)(?!\w)")
 """Such as #NAME?, #NOM? and #REF!"""
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _HEADER_WITHIN_ROWS = 30
 _MOST_COLUMNS = 10_000
 _LONGEST_LINE = 1_000_000
@@ -170,3 +171,12 @@ def require_width(row: Row, width: int, path: Path | str) -> None:
             f"{path}, line {row.line} has {len(row.cells)} cells, but the table has {width} "
             "columns. Put quotes around a cell that holds the separator."
         )
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_spreadsheet_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -6,7 +6,7 @@ from typing import Literal
 from pipeline.loop.holdout import Gain, Holdout
 from pipeline.messages.formatting import counted
 from pipeline.schema.records import Record
-from pipeline.store.models import Pointer, change_pointer
+from pipeline.store.models import Pointer, change_pointer, require_model
 from pipeline.store.store import Store
 
 
@@ -21,6 +21,8 @@ class Verdict(Record):
     """Of the candidate over the previous model, on the held-out videos that neither has seen."""
     seen_videos: int = 0
     """The held-out videos that the previous model was trained on."""
+    previous_was_checked: bool = False
+    """Whether the previous model has a score on some holdout, while the candidate can get none."""
 
     @property
     def current(self) -> str:
@@ -28,7 +30,17 @@ class Verdict(Record):
 
     def describe(self) -> str:
         if self.outcome == "unchecked":
-            return f"The current model is {self.candidate}, unchecked: no video is held out."
+            replaced = f" It replaces {self.previous}, which was checked; `rollback` undoes that."
+            return (
+                f"The current model is {self.candidate}, unchecked: no video is held out, so "
+                f"nobody knows how good it is.{replaced if self.previous_was_checked else ''}"
+            )
+        if self.previous_was_checked:
+            return (
+                f"The current model stays {self.previous}, which was checked on a holdout. "
+                f"{self.candidate} is unchecked: `detect --model {self.candidate}` uses it, and "
+                f"`rollback --to {self.candidate}` makes it current."
+            )
         if self.outcome == "held":
             return f"The current model stays {self.candidate}: none is newer than the rollback."
         if self.outcome == "unchanged":
@@ -60,7 +72,7 @@ def pass_gate(store: Store, new_models: Sequence[str], holdout: Holdout | None) 
     verdicts = []
 
     def decide(pointer: Pointer | None) -> Pointer:
-        verdicts.append(judge(new_models, pointer, holdout))
+        verdicts.append(judge(store, new_models, pointer, holdout))
         model = verdicts[-1].current
         return pointer.moved_to(model) if pointer else Pointer(model=model)
 
@@ -83,7 +95,9 @@ def needs_scores(models: Sequence[str], pointer: Pointer | None, holdout: Holdou
     return not (fair.has_scored(candidate) and fair.has_scored(pointer.model))
 
 
-def judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | None) -> Verdict:
+def judge(
+    store: Store, models: Sequence[str], pointer: Pointer | None, holdout: Holdout | None
+) -> Verdict:
     previous = pointer.model if pointer else None
     # These were trained on the present subsets.
     is_new = previous in models
@@ -92,7 +106,17 @@ def judge(models: Sequence[str], pointer: Pointer | None, holdout: Holdout | Non
         if not models:
             return Verdict(outcome="held", candidate=pointer.model, previous=previous)
     if holdout is None:
-        return Verdict(outcome="unchecked", candidate=models[-1], previous=previous)
+        was_checked = bool(
+            previous and previous != models[-1] and require_model(store, previous).scores
+        )
+        # Labels that people made are a reason to go on without a check. Class names are not.
+        stays = was_checked and require_model(store, models[-1]).had_no_labels
+        return Verdict(
+            outcome="rejected" if stays else "unchecked",
+            candidate=models[-1],
+            previous=previous,
+            previous_was_checked=was_checked,
+        )
     candidate = max(models, key=lambda model: holdout.score(model).average)
     if previous is None:
         return Verdict(outcome="promoted", candidate=candidate, previous=None)

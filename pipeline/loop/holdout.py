@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from localizer.decoding.shortlist import best_cutoff
 from localizer.metrics.precision import Ranking, rank_detections
 from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset, segments_of
 from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes
@@ -26,7 +27,6 @@ _BOOTSTRAP_SAMPLES = 1000
 
 
 def choose_holdout(annotations: Annotations, subset: str, holdout: str | None) -> str | None:
-    annotations.subset(subset)
     if holdout is None:
         usable = annotations.has_subset(_DEFAULT_HOLDOUT)
         return _DEFAULT_HOLDOUT if usable and not same_subset(subset, _DEFAULT_HOLDOUT) else None
@@ -171,7 +171,7 @@ class Holdout:
         stored = self._stored_score(card)
         if stored:
             return stored
-        ranking = self._rank(card)
+        ranking, cutoff = self._rank(card)
         scores = mean_over_classes([ranking.score()], THUMOS_TIOU)
         score = HoldoutScore(
             subset=self._subset,
@@ -179,13 +179,14 @@ class Holdout:
             ap=scores.map,
             average=scores.average,
             precision=self._precision_for(card),
+            cutoff=cutoff and round(cutoff, 4),
         )
         averages = 100 * ranking.bootstrap(_BOOTSTRAP_SAMPLES)
         samples = BootstrapSamples(averages=averages.round(4).tolist())
         models.add_score(self._store, card, self._key, score, samples, self._is_whole)
         return score, samples
 
-    def _rank(self, card: ModelCard) -> Ranking:
+    def _rank(self, card: ModelCard) -> tuple[Ranking, float | None]:
         from pipeline.detection.detector import Detector
 
         detector, videos = Detector(self._store, card, self._precision), self._videos
@@ -196,7 +197,7 @@ class Holdout:
                 set_progress(len(found), "")
         truth = {video: segments_of(entry.actions) for video, entry in videos.items()}
         ambiguous = {video: segments_of(entry.ambiguous) for video, entry in videos.items()}
-        return rank_detections(found, truth, THUMOS_TIOU, ambiguous)
+        return rank_detections(found, truth, THUMOS_TIOU, ambiguous), best_cutoff(found, truth)
 
 
 def _has_segments(videos: dict[str, AnnotatedVideo]) -> bool:

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from localizer.classes.naming import Classifier
 from pipeline.labeling.planning import Labeling
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.settings import LoopSettings, Truth
@@ -13,6 +14,7 @@ from pipeline.schema.records import Record, fingerprint
 from pipeline.store.history import Trained, last_trained
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import (
+    ModelCard,
     find_trained_on,
     require_model,
     whole_card,
@@ -20,7 +22,7 @@ from pipeline.store.models import (
 from pipeline.store.store import Store
 from pipeline.training.job import Job
 from pipeline.training.planning import FROM_SCRATCH, plan_job, recipe_for
-from pipeline.training.selection import Pool, fixed_sample, select_labeled, select_pool
+from pipeline.training.selection import Labeled, Pool, fixed_sample, select_labeled, select_pool
 
 COMING = "(coming)"
 """In a plan that is made before a scrape, the shard of the videos to be scraped."""
@@ -78,22 +80,33 @@ class Planner:
         """Without `min_new`, stage 2 is trained for any change of the pool."""
         self.store, self.ledger, self.settings = store, ledger, settings
         where = "the sources or the store" if COMING in ledger.shards else "the store"
-        annotations, split, holdout = truth
-        subset = settings.labels.subset
-        self.labeled = labeled = select_labeled(store, ledger, annotations, subset, split, where)
+        self.labeled = self._select(truth, where)
         self.holdout = None
-        if holdout:
+        if truth.annotations and truth.holdout:
             self.holdout = Holdout.of(
-                store, ledger, annotations, holdout, labeled, precision, where
+                store, ledger, truth.annotations, truth.holdout, self.labeled, precision, where
             )
         self.unlabeled = [video for video in ledger.stored if video not in self.labeled.barred]
         # Not a parent's defaults: two presets can share a stage 1.
         given = settings.training.model_dump(exclude_none=True)
         self._training = FROM_SCRATCH.model_copy(update=given)
-        self._stage1 = self.job("stage1")
         # Both are costly to work out, and a run plans again after each step.
         self._labeling, self._pool = cache(self._plan_labeling), cache(self._select_pool)
         self.retraining = None if min_new is None else self._plan_retraining(min_new)
+
+    def _select(self, truth: Truth, where: str) -> Labeled:
+        assert truth.annotations
+        subset = self.settings.labels.subset
+        return select_labeled(
+            self.store, self.ledger, truth.annotations, subset, truth.split, where
+        )
+
+    @cached_property
+    def _stage1(self) -> Job:
+        return self.job("stage1")
+
+    def adapted_classes(self) -> Classifier | None:
+        return None
 
     def notes(self) -> str:
         return "\n".join(self.labeled.notes + ([self.holdout.note] if self.holdout else []))
@@ -117,7 +130,7 @@ class Planner:
 
     def plan(self, pool_size: int | None = None) -> Plan:
         plan = Plan()
-        teacher = self._add_training(plan, "stage 1", self._stage1, self._why_stage1())
+        teacher = self._add_stage1(plan)
         kept = self.retraining.record.rounds if self.retraining else []
         for number in range(self.settings.rounds if self.unlabeled else 0):
             name = f"stage 2, round {number + 1}"
@@ -139,6 +152,9 @@ class Planner:
                 plan.add(Step(name=name, due=False, reason=reason, videos=0))
                 break
         return plan
+
+    def _add_stage1(self, plan: Plan) -> str | None:
+        return self._add_training(plan, "stage 1", self._stage1, self._why_stage1())
 
     def _add_training(self, plan: Plan, name: str, job: Job, reason: str) -> str | None:
         """Gives the model, if it is trained."""
@@ -198,13 +214,7 @@ class Planner:
         model, threshold = self._stage1.name, self.settings.labeling.threshold
         labeled, before = self.labeled, last_trained(self.store)
         copies = sorted(labeled.copies.keys() - labeled.segments.keys())
-        now = Trained(
-            plan=fingerprint(model, threshold, labeled.annotated, *copies),
-            stage1=model,
-            rounds=[],
-            pool_videos=len(self.unlabeled),
-            removed_videos=len(self.ledger.removed),
-        )
+        now = self._record(fingerprint(model, threshold, labeled.annotated, *copies), model)
         rounds = [whole_card(self.store, name) for name in before.rounds] if before else []
         first = rounds[0] if rounds and all(rounds) else None
         if before is None or first is None or first.training is None:
@@ -213,9 +223,15 @@ class Planner:
             return Retraining(now, "stage 1, the threshold or the annotated videos have changed")
         if first.training.recipe != recipe_for(self._training, None, stage=2):
             return Retraining(now, f"the settings are not those of {first.name}")
-        trained_at = 1000 * first.created_at.timestamp()
-        later = sum(self.ledger.stored[video].finished_at > trained_at for video in self.unlabeled)
-        return _by_the_pool(before, now, later, min_new)
+        return by_the_pool(before, now, self._encoded_since(first), min_new)
+
+    def _record(self, key: str, stage1: str) -> Trained:
+        pool, removed = len(self.unlabeled), len(self.ledger.removed)
+        return Trained(plan=key, stage1=stage1, rounds=[], pool_videos=pool, removed_videos=removed)
+
+    def _encoded_since(self, card: ModelCard) -> int:
+        trained_at = 1000 * card.created_at.timestamp()
+        return sum(self.ledger.stored[video].finished_at > trained_at for video in self.unlabeled)
 
     def _why_stage1(self) -> str:
         trained, job = last_trained(self.store), self._stage1
@@ -228,7 +244,7 @@ class Planner:
         return f"the labeled videos or their segments or features are not those of {card.name}"
 
 
-def _by_the_pool(before: Trained, now: Trained, later: int, min_new: int | str) -> Retraining:
+def by_the_pool(before: Trained, now: Trained, later: int, min_new: int | str) -> Retraining:
     """`later` videos were encoded since, maybe anew. `min_new` is a number or a percentage."""
     removed = now.removed_videos - before.removed_videos
     added = now.pool_videos - before.pool_videos + removed

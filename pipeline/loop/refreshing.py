@@ -3,29 +3,28 @@
 import math
 import time
 from dataclasses import dataclass
-from types import TracebackType
-from typing import Self
 
 from pipeline.encoders.description import feature_space_for
 from pipeline.engines.choice import choose_engine
+from pipeline.loop.classes import GivenClasses
 from pipeline.loop.gate import judge, needs_scores, pass_gate
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.planning import COMING, UP_TO_DATE, Plan, Planner, Step
 from pipeline.loop.result import RefreshResult
+from pipeline.loop.run_log import RunLog
 from pipeline.loop.running import run_steps, trained_in
-from pipeline.loop.settings import LoopSettings, Truth, read_truth
-from pipeline.messages.errors import ActionmineError, redact
+from pipeline.loop.settings import LoopSettings, Truth, WantedClasses, read_truth
+from pipeline.loop.without_labels import ClassPlanner
 from pipeline.messages.progress import say
-from pipeline.schema.records import now
 from pipeline.schema.settings import Location
 from pipeline.scraping.planning import ScrapePlan, ScrapeSettings, plan_scrape
 from pipeline.scraping.running import run_scrape
-from pipeline.store.history import RefreshRun, put_run, put_trained
+from pipeline.store.history import put_trained
 from pipeline.store.leases import Lease, LeaseHeld, holding
 from pipeline.store.ledger import Ledger, StoredVideo, read_ledger
 from pipeline.store.models import check_weights, current_model, read_pointer, whole_card
 from pipeline.store.repair import repair_models
-from pipeline.store.space import UNDECIDED
+from pipeline.store.space import UNDECIDED, FeatureSpace
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
 from pipeline.workers.engine import Computing, Engine
@@ -38,25 +37,34 @@ class Refresh:
     videos: list[Location] | None
     min_new: int | str
     settings: LoopSettings
+    wanted: WantedClasses
     scraping: ScrapeSettings
     computing: Computing
 
     def preview(self) -> RefreshResult:
-        truth, scrape = read_truth(self.settings), self._plan_scrape()
+        truth, scrape = self._read_truth(), self._plan_scrape()
         self._choose_engine(scrape)
         store = Store.find(self.location)
-        plan = self._plan(truth, scrape)
+        plan = self._plan(
+            truth,
+            scrape,
+            self._classes(store.space if store and store.space != UNDECIDED else None),
+        )
         return RefreshResult(plan=plan, current=current_model(store) if store else None)
 
     def run(self) -> RefreshResult:
         started, scraped = time.perf_counter(), None
         with RunLog(self.location) as log:
-            truth, scrape = read_truth(self.settings), self._plan_scrape()
+            truth, scrape = self._read_truth(), self._plan_scrape()
             engine, precision = self._choose_engine(scrape), self.computing.precision
             try:
+                space = self._space_for(scrape, truth, engine)
+                classes = self._classes(space)
                 if scrape:
-                    self._check_before(scrape, truth, engine)
-                    scraped = run_scrape(scrape, self.location, engine, None, precision)
+                    if classes and scrape.due:
+                        # Now, so that no encoding is wasted on an encoder that cannot name.
+                        _ = classes.classifier
+                    scraped = run_scrape(scrape, self.location, engine, None, precision, space)
                     log.note(encoded=scraped.encoded, failed=scraped.failed)
                 store = Store.open(self.location)
                 with holding(store.storage, "models") as lease:
@@ -65,9 +73,8 @@ class Refresh:
                     read_pointer(store)
                     repair_models(store)
                     ledger = read_ledger(store, earlier=scrape.ledger if scrape else None)
-                    result = _train_and_judge(
-                        self._planner(store, ledger, truth), engine, precision
-                    )
+                    planner = self._planner(store, ledger, truth, classes)
+                    result = _train_and_judge(planner, classes, engine, precision)
             except LeaseHeld as held:
                 current = current_model(Store.open(self.location))
                 result = RefreshResult(skipped=str(held), current=current)
@@ -76,8 +83,26 @@ class Refresh:
             log.note(**result.for_the_record())
         return result
 
-    def _planner(self, store: Store, ledger: Ledger, truth: Truth) -> Planner:
-        return Planner(store, ledger, truth, self.settings, self.min_new, self.computing.precision)
+    def _read_truth(self) -> Truth:
+        return read_truth(self.settings, bool(self.wanted.classes or self.wanted.class_vectors))
+
+    def _classes(self, space: FeatureSpace | None) -> GivenClasses | None:
+        has_classes = self.wanted.classes or self.wanted.class_vectors
+        return GivenClasses(self.wanted, space) if has_classes else None
+
+    def _space_for(self, scrape: ScrapePlan | None, truth: Truth, engine: Engine) -> FeatureSpace:
+        if scrape is None:
+            return Store.open(self.location).space
+        self._check_before(scrape, truth, engine)
+        return feature_space_for(scrape.store, self.scraping.encoding, True, engine.in_process)
+
+    def _planner(
+        self, store: Store, ledger: Ledger, truth: Truth, classes: GivenClasses | None
+    ) -> Planner:
+        common = store, ledger, truth, self.settings, self.min_new, self.computing.precision
+        return (
+            ClassPlanner(*common, classes) if classes and not truth.has_labels else Planner(*common)
+        )
 
     def _plan_scrape(self) -> ScrapePlan | None:
         """It also refuses settings of another feature space than the store's."""
@@ -99,11 +124,13 @@ class Refresh:
             Lease(scrape.store.storage, "scrape").require_free()
             Lease(scrape.store.storage, "models").require_free()
         if scrape.due:
-            self._plan(truth, scrape)
+            self._plan(truth, scrape, self._classes(None))
             if self.settings.training.workers:
                 plan_training(engine.nodes(), self.settings.training.workers)
 
-    def _plan(self, truth: Truth, scrape: ScrapePlan | None) -> list[Step]:
+    def _plan(
+        self, truth: Truth, scrape: ScrapePlan | None, classes: GivenClasses | None
+    ) -> list[Step]:
         """All steps, as if every video of the scrape succeeded."""
         store = Store.find(self.location) or Store(open_storage(self.location), UNDECIDED)
         steps = []
@@ -116,9 +143,12 @@ class Refresh:
             steps.append(Step(name="scrape", due=bool(coming), reason=reason, videos=len(coming)))
         else:
             ledger = read_ledger(store)
-        planner = self._planner(store, ledger, truth)
+        planner = self._planner(store, ledger, truth, classes)
         plan = planner.plan()
-        return [*steps, *plan.steps, _plan_gate(store, plan, planner.holdout)]
+        steps += plan.steps
+        if classes and classes.lacking(store, plan.models):
+            steps.append(Step(name="classes", due=True, reason="a model lacks them", videos=0))
+        return [*steps, _plan_gate(store, plan, planner.holdout)]
 
 
 def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
@@ -133,21 +163,29 @@ def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
     elif holdout and needs_scores(plan.models, pointer, holdout):
         due, reason = True, "a model has no score on these held-out videos"
     else:
-        verdict = judge(plan.models, pointer, holdout)
+        verdict = judge(store, plan.models, pointer, holdout)
         due = verdict.current != verdict.previous
         reason = f"{verdict.current} is not current yet" if due else UP_TO_DATE
     return Step(name="gate", due=due, reason=reason, videos=len(holdout or ()))
 
 
-def _train_and_judge(planner: Planner, engine: Engine, precision: str) -> RefreshResult:
+def _train_and_judge(
+    planner: Planner, classes: GivenClasses | None, engine: Engine, precision: str
+) -> RefreshResult:
     store, holdout, retraining = planner.store, planner.holdout, planner.retraining
     assert retraining
-    say(planner.notes())
+    if planner.notes():
+        say(planner.notes())
     stage1, rounds = run_steps(planner, engine, precision)
     students = [trained.model for trained in trained_in(rounds)]
     # A run with fewer rounds leaves the later ones for the next.
     longer = max(retraining.record.rounds, students, key=len)
-    put_trained(store, retraining.record.model_copy(update={"rounds": longer}))
+    put_trained(
+        store, retraining.record.model_copy(update={"stage1": stage1.model, "rounds": longer})
+    )
+    named = []
+    if classes:
+        named = classes.keep_with(store, [stage1.model, *students], planner.adapted_classes)
 
     verdict = pass_gate(store, [stage1.model, *students], holdout)
     scores, gains = {}, {}
@@ -164,35 +202,8 @@ def _train_and_judge(planner: Planner, engine: Engine, precision: str) -> Refres
         postponed=retraining.postponed,
         scores=scores,
         gains=gains,
+        classes=classes.names if classes else None,
+        classes_kept_with=named,
         gate=verdict,
         current=verdict.current,
     )
-
-
-class RunLog:
-    """Writes nothing until the store exists."""
-
-    def __init__(self, location: Location) -> None:
-        self._location, self._run = location, RefreshRun()
-
-    def __enter__(self) -> Self:
-        self.note()
-        return self
-
-    def note(self, **fields: object) -> None:
-        self._run = self._run.model_copy(update=fields)
-        store = Store.find(self._location)
-        if store:
-            put_run(store, self._run)
-
-    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        ending: dict[str, object] = {"finished_at": now()}
-        if isinstance(error, Exception):
-            ending |= {"outcome": "failed", "message": redact(str(error) or repr(error))}
-        elif error:
-            ending |= {"outcome": "interrupted"}
-        try:
-            self.note(**ending)
-        except (ActionmineError, OSError) as fault:
-            # The run's own result or error matters more.
-            say(f"The record of this run could not be written: {fault}")

@@ -8,6 +8,7 @@ from pipeline.loop.gate import Verdict
 from pipeline.loop.holdout import Gain
 from pipeline.loop.planning import Step
 from pipeline.loop.running import Round, trained_in
+from pipeline.messages.errors import some_of
 from pipeline.messages.formatting import counted, format_table
 from pipeline.schema.records import Result
 from pipeline.scraping.result import ScrapeResult
@@ -30,6 +31,9 @@ class RefreshResult(Result):
     """Of the new models, and of the one that was current if it has seen no held-out video."""
     gains: dict[str, Gain] = Field(default_factory=dict)
     """Of those models over stage 1."""
+    classes: list[str] | None = None
+    classes_kept_with: list[str] = Field(default_factory=list)
+    """The models that got them in this run."""
     gate: Verdict | None = None
     current: str | None
     seconds: float = 0.0
@@ -40,7 +44,8 @@ class RefreshResult(Result):
         """Whether any step had work to do."""
         scraped = self.scrape and (self.scrape.encoded or self.scrape.failed)
         promoted = self.gate and self.gate.current != self.gate.previous
-        return bool(scraped or self._labeled_shards() or self._trained() or promoted)
+        worked = self._labeled_shards() or self._trained() or self.classes_kept_with
+        return bool(scraped or worked or promoted)
 
     def for_the_record(self) -> dict[str, object]:
         return {
@@ -77,7 +82,10 @@ class RefreshResult(Result):
         if self.scores:
             lines.append(self._table())
         ending = f"Done in {self.seconds:.0f} s." if self.changed else "Nothing to do: up to date."
-        return "\n".join([*lines, "", self.gate.describe(), ending])
+        lines += ["", self.gate.describe()]
+        if self.classes and self.gate.current == self.gate.candidate:
+            lines.append(f"It keeps the classes {some_of(self.classes)}, so `detect` needs none.")
+        return "\n".join([*lines, ending])
 
     def _table(self) -> str:
         rows = [

@@ -7,15 +7,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from datetime import timedelta
-from typing import TextIO
+from typing import Protocol, TextIO
 
 from rich import progress as bars
 from rich.console import Console
 
-_LINE_EVERY_SECONDS = 15
+_LINE_EVERY_SECONDS = 10
 
-SetProgress = Callable[[float, str], None]
-"""Takes how much is done, and a detail to show beside it."""
+
+class SetProgress(Protocol):
+    def __call__(self, done: float, detail: str, new_total: float | None = None) -> None: ...
+
+
 _real_stderr: TextIO | None = None
 """Where notes go while all other output goes to a log."""
 
@@ -75,8 +78,11 @@ def progress(step: str, total: int, unit: str) -> Iterator[SetProgress]:
     task = bar.add_task("", total=total)
     last_line, last_done = time.monotonic(), 0.0
 
-    def set_progress(done: float, detail: str) -> None:
-        nonlocal last_line, last_done
+    def set_progress(done: float, detail: str, new_total: float | None = None) -> None:
+        nonlocal last_line, last_done, total
+        if new_total is not None:
+            # Not through `update`, which would forget the speed.
+            bar.tasks[0].total = total = max(1, round(new_total))
         bar.update(task, completed=done, description=detail)
         if bar.disable and time.monotonic() - last_line >= _LINE_EVERY_SECONDS:
             # The estimate changes only with the count.

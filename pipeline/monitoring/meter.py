@@ -46,6 +46,7 @@ class Meter:
         self._failures, self._loss = Counter(before.failures), before.loss
         self._slots, self._busy, self._queues = Counter[str](), Counter[str](), Counter[str]()
         self._paused_sites: Mapping[str, int] = {}
+        self._decoded_seconds = 0.0
 
     def plan(self, stage: Stage, slots: int, queue: int) -> None:
         """For new workers. What dead ones had begun is forgotten."""
@@ -67,6 +68,13 @@ class Meter:
 
     def count_failure(self, reason: str) -> None:
         self._failures[reason] += 1
+
+    def note_decoded(self, seconds: float) -> None:
+        self._decoded_seconds += seconds
+
+    def decoded_seconds(self) -> float:
+        """Of this run, the videos under way included."""
+        return self._decoded_seconds
 
     def note_loss(self, loss: float) -> None:
         self._loss = loss

@@ -1,6 +1,7 @@
 """The second step of a scrape: from a fetched video to its row in a feature shard."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,9 +23,12 @@ class VideoEncoder:
         threads: int | None = None,
         limits: Limits = DEFAULT_LIMITS,
         nvdec: bool = False,
+        note_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
         require_ffmpeg()
-        self._extractor = Extractor(backbone_of(space), space, precision, threads, nvdec)
+        self._extractor = Extractor(
+            backbone_of(space), space, precision, threads, nvdec, note_progress
+        )
         self._limits = limits
 
     def encode(self, video: Fetched) -> Attempt:

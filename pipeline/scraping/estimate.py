@@ -11,11 +11,11 @@ from pipeline.schema.records import Record
 from pipeline.schema.settings import Location
 from pipeline.scraping.pacing import Rates
 from pipeline.scraping.planning import ScrapePlan
+from pipeline.scraping.watching import ASSUMED_SECONDS
 from pipeline.sources.ids import Video
 from pipeline.store.activity import Pace, read_pace
 from pipeline.store.space import UNDECIDED, FeatureSpace
 
-_ASSUMED_SECONDS = 180
 _ASSUMED_DOWNLOAD_BITS_PER_SECOND = 400_000
 _CLIP_DIMENSION = 512
 _THUMBNAIL_BYTES = 25_000
@@ -51,7 +51,7 @@ class Estimate(Record):
             return f"{due} and {_span(self.hours)}, {basis}."
         limit = f" and at least {_span(self.least_hours)}" if self.least_hours else ""
         return (
-            f"{due}{limit}, if a video lasts {_ASSUMED_SECONDS // 60} minutes. After a scrape "
+            f"{due}{limit}, if a video lasts {ASSUMED_SECONDS // 60} minutes. After a scrape "
             "with --limit 100, this command with --store gives measured figures and the hours."
         )
 
@@ -75,9 +75,9 @@ def estimate_scrape(
         shard_bytes = pace.shard_bytes / pace.videos
         download_bytes = pace.download_bytes / pace.videos
     else:
-        values = _ASSUMED_SECONDS * space.fps / space.stride * (space.dimension or _CLIP_DIMENSION)
+        values = ASSUMED_SECONDS * space.fps / space.stride * (space.dimension or _CLIP_DIMENSION)
         shard_bytes = 2 * values + _THUMBNAIL_BYTES if terms.encode else 0
-        download_bytes = _ASSUMED_SECONDS * _ASSUMED_DOWNLOAD_BITS_PER_SECOND / 8
+        download_bytes = ASSUMED_SECONDS * _ASSUMED_DOWNLOAD_BITS_PER_SECOND / 8
     fetched = [video for video in due if not (video.is_local or video.copy)]
     by_site = Counter(filter(None, (video.host for video in fetched)))
     rates = {host: terms.rates.of(host) for host in by_site}

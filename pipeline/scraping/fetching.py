@@ -2,9 +2,10 @@
 
 import io
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -206,3 +207,17 @@ class Fetcher:
         except ActionmineError as error:
             raise VideoFailure(Reason.SETUP, str(error)) from error
         return key
+
+
+@contextmanager
+def local_file(video: Video, limits: Limits = DEFAULT_LIMITS) -> Iterator[Path]:
+    fetched = Fetcher(0, limits).fetch(video)
+    assert fetched
+    if fetched.reason:
+        raise VideoFailure(Reason(fetched.reason), fetched.message or "")
+    if fetched.content is None:
+        yield Path(video.source)
+        return
+    with scratch_folder() as scratch:
+        (scratch / "video").write_bytes(fetched.content)
+        yield scratch / "video"

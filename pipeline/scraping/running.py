@@ -24,6 +24,7 @@ from pipeline.scraping.pacing import Pacer
 from pipeline.scraping.planning import ScrapePlan
 from pipeline.scraping.result import ScrapeResult, Tally, describe_given_up, result_of
 from pipeline.scraping.stages import Scraper, account_for
+from pipeline.scraping.watching import Workload
 from pipeline.sources.ids import YOUTUBE, Video
 from pipeline.store.activity import PaceLog
 from pipeline.store.leases import Lease, holding
@@ -42,14 +43,21 @@ _LONG_SCRAPE_VIDEOS = 500
 
 
 def run_scrape(
-    plan: ScrapePlan, location: Location, engine: Engine, workers: int | None, precision: str
+    plan: ScrapePlan,
+    location: Location,
+    engine: Engine,
+    workers: int | None,
+    precision: str,
+    space: FeatureSpace | None = None,
 ) -> ScrapeResult:
+    """`space` is that of the plan's settings, if the caller has worked it out already."""
     require_ffmpeg()
     if workers and plan.due:
         # Refuses more workers than can run, before the encoder is loaded.
         nodes = [node if plan.encode else node._replace(gpus=0) for node in engine.nodes()]
         plan_inference(nodes, workers, len(plan.due))
-    space = feature_space_for(plan.store, plan.settings.encoding, plan.encode, engine.in_process)
+    encoding = plan.settings.encoding
+    space = space or feature_space_for(plan.store, encoding, plan.encode, engine.in_process)
     store = Store.open_for(location, space)
     if plan.store is None:
         # After a typo in its name, everything would be scraped again without a word.
@@ -79,12 +87,13 @@ class ScrapeRun:
         self._check_set_up()
         engine, videos = self.engine, self.plan.due
         counts = Tally(self.plan.ledger.unfinished)
+        workload = Workload(videos) if self.plan.encode else None
         with (
             engine.running(),
             recorded_meter(engine, self.store, "scrape") as meter,
             engine.shared(self._new_pacer(), True) as pacer,
-            progress("scrape", len(videos), "videos") as set_progress,
-            every(1.0, lambda: _show(set_progress, counts, pacer, meter)),
+            progress("scrape", len(videos), "s of video" if workload else "videos") as set_progress,
+            every(1.0, lambda: _show(set_progress, counts, len(videos), workload, pacer, meter)),
         ):
             started = time.perf_counter()
             with closing(self._rows(counts, pacer, meter)) as rows:
@@ -184,7 +193,14 @@ def _given_up(pacer: Pacer) -> dict[str, str]:
     return {host: describe_given_up(host, news) for host, news in sites if news.given_up}
 
 
-def _show(set_progress: SetProgress, counts: Tally, pacer: Pacer, meter: Meter) -> None:
+def _show(
+    set_progress: SetProgress,
+    counts: Tally,
+    num_videos: int,
+    workload: Workload | None,
+    pacer: Pacer,
+    meter: Meter,
+) -> None:
     sites = pacer.news()
     meter.note_paused_sites(
         Counter("throttled" if news.trouble.throttled else "network" for news in sites.values())
@@ -194,5 +210,13 @@ def _show(set_progress: SetProgress, counts: Tally, pacer: Pacer, meter: Meter) 
         + ("given up" if news.given_up else f"next try in {news.pause_seconds:.0f} s")
         for host, news in sites.items()
     ]
-    details = filter(None, [tally(counts.failures), *pauses[:2]])
-    set_progress(counts.outcomes.total(), ", ".join(details))
+    finished, details = (
+        counts.outcomes.total(),
+        list(filter(None, [tally(counts.failures), *pauses[:2]])),
+    )
+    if workload is None:
+        set_progress(finished, ", ".join(details))
+        return
+    decoded = meter.decoded_seconds()
+    total = workload.seconds(finished, counts.totals.get("video_seconds", 0), decoded)
+    set_progress(decoded, ", ".join([f"{finished:,} of {num_videos:,} videos", *details]), total)

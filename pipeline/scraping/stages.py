@@ -60,7 +60,9 @@ class Encode(StageWorker):
         self._dimension, self._meter = space.dimension, scraper.meter
         self._encoder: VideoEncoder | None = None
         try:
-            self._encoder = VideoEncoder(space, scraper.precision, threads, limits, scraper.nvdec)
+            self._encoder = VideoEncoder(
+                space, scraper.precision, threads, limits, scraper.nvdec, scraper.meter.note_decoded
+            )
         except (ActionmineError, OSError) as error:
             # Told through the rows: an engine would only restart the worker.
             self._fault = str(error)

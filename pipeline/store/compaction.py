@@ -41,6 +41,8 @@ class Compaction:
             live.difference_update(group)
             set_progress(done)
         self._drop_labels_outside(live)
+        for shard in set(self._store.names(features.INDEX_FOLDER, ".arrow")) - live:
+            self._store.storage.delete(features.index_key(shard))
 
     def _plan(self, max_bytes: int) -> list[list[str]]:
         files = self._store.storage.sizes(features.FOLDER)

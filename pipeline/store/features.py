@@ -18,6 +18,8 @@ OK = "ok"
 FAILED = "failed"
 DOWNLOADED = "downloaded"
 FOLDER = "features"
+# A new layout of the search index takes a new number, and so is built anew.
+INDEX_FOLDER = "index/1"
 _LONGEST_MESSAGE = 2000
 _SUPERSEDES = b"supersedes"
 
@@ -108,6 +110,10 @@ class VideoFeatures(NamedTuple):
 
 def shard_key(shard: str) -> str:
     return f"{FOLDER}/{shard}.parquet"
+
+
+def index_key(shard: str) -> str:
+    return f"{INDEX_FOLDER}/{shard}.arrow"
 
 
 def list_shards(store: Store) -> list[str]:

@@ -39,6 +39,7 @@ class StoredVideo(NamedTuple):
     """In milliseconds since 1970."""
     digest: int | None = None
     """Of its features. Earlier releases wrote none."""
+    kept: str | None = None
 
 
 class UnfinishedVideo(NamedTuple):
@@ -131,7 +132,7 @@ class Ledger:
                 self.with_dead_rows.add(shard)
             elif status == OK:
                 self.stored[video] = StoredVideo(
-                    shard, snippets, seconds, source, finished_at, digest
+                    shard, snippets, seconds, source, finished_at, digest, kept
                 )
                 self.unfinished.pop(video, None)
             elif video not in self.stored:

@@ -59,6 +59,8 @@ class HoldoutScore(Record):
     average: float
     precision: str = Field("auto", exclude_if=lambda precision: precision == "auto")
     """The setting with which it was measured."""
+    cutoff: float | None = Field(None, exclude_if=lambda cutoff: cutoff is None)
+    """The actionness from which its proposals had the best F1 at tIoU 0.5."""
 
 
 class _TrainedOn(Record):
@@ -83,6 +85,15 @@ class ModelCard(Record):
     """None for an imported checkpoint."""
     scores: dict[str, HoldoutScore] = Field(default_factory=dict)
     """By the fingerprint of the held-out videos and their segments."""
+
+    @property
+    def had_no_labels(self) -> bool:
+        return self.training is not None and not self.training.labeled_videos
+
+    @property
+    def cutoff(self) -> float | None:
+        """Of its latest score."""
+        return next((score.cutoff for score in reversed(self.scores.values())), None)
 
     @property
     def recipe(self) -> RecipeName:
@@ -243,11 +254,15 @@ def change_pointer(
 
 
 def keys_of(card: ModelCard) -> list[str]:
-    return [_weights_key(card), _trained_on_key(card), card_key(card.name)]
+    return [_weights_key(card), _trained_on_key(card), classes_key(card), card_key(card.name)]
 
 
 def card_key(name: str) -> str:
     return f"{_FOLDER}/{checked_name(name)}.json"
+
+
+def classes_key(card: ModelCard) -> str:
+    return f"classes/{checked_name(card.name)}.{card.weights_digest}.json"
 
 
 def _trained_on_key(card: ModelCard) -> str:

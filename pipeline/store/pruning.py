@@ -35,7 +35,9 @@ def plan_pruning(store: Store, keep: int) -> Pruning:
         for name in labels.list_label_sets(store)
         if labels.require_label_set(store, name).model not in needed
     ]
-    files = _sizes(store, "label-sets") | _sizes(store, "models") | _sizes(store, "trained-on")
+    files: dict[str, int] = {}
+    for folder in ("label-sets", "models", "trained-on", "classes"):
+        files |= _sizes(store, folder)
     sizes = {key: files[key] for key in map(labels.label_set_key, label_sets)}
     for card in old:
         sizes |= _sizes(store, labels.label_folder(card))

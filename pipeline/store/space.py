@@ -8,7 +8,7 @@ from localizer.grid import SnippetGrid
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.records import Record
 
-Framing = Literal["crop", "stretch"]
+Framing = Literal["crop", "whole"]
 
 
 class Preprocessing(Record):
@@ -18,7 +18,18 @@ class Preprocessing(Record):
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
     framing: Framing = Field("crop", exclude_if=lambda framing: framing == "crop")
-    """`stretch` scales the whole picture to the square."""
+    """`whole` stretches the picture to the square."""
+
+    @classmethod
+    def of(
+        cls,
+        size: int,
+        mean: tuple[float, float, float],
+        std: tuple[float, float, float],
+        framing: Framing,
+    ) -> "Preprocessing":
+        resize = round(size * 256 / 224) if framing == "crop" else size
+        return cls(resize=resize, crop=size, mean=mean, std=std, framing=framing)
 
 
 class FeatureSpace(Record):
@@ -45,13 +56,16 @@ class FeatureSpace(Record):
             )
         return self.encoder
 
-    def keeping_framing_of(self, stored: "FeatureSpace") -> "FeatureSpace":
-        """A store that was begun with a crop goes on with it, whatever new stores do."""
-        ours, theirs = self.preprocessing, stored.preprocessing
-        if not (ours and theirs and self.weights_digest == stored.weights_digest):
+    @property
+    def framing(self) -> Framing | None:
+        return self.preprocessing.framing if self.preprocessing else None
+
+    def with_framing(self, framing: Framing | None) -> "FeatureSpace":
+        before = self.preprocessing
+        if before is None or framing is None:
             return self
-        framing = {"resize": theirs.resize, "framing": theirs.framing}
-        return self.model_copy(update={"preprocessing": ours.model_copy(update=framing)})
+        framed = Preprocessing.of(before.crop, before.mean, before.std, framing)
+        return self.model_copy(update={"preprocessing": framed})
 
     def differences(self, other: "FeatureSpace") -> list[str]:
         """Each difference as `what: ours, not theirs`. The same weights may go by two names."""
@@ -60,6 +74,11 @@ class FeatureSpace(Record):
             fields -= {"encoder"}
         elif self.encoder != other.encoder:
             fields -= {"weights_digest", "preprocessing"}
+        if "preprocessing" in fields and self.framing and other.framing not in (None, self.framing):
+            return [
+                f"framing {self.framing}, not {other.framing}",
+                *self.differences(other.with_framing(self.framing)),
+            ]
         return [
             f"{field.replace('_', ' ')} {_shown(ours)}, not {_shown(getattr(other, field))}"
             for field, ours in self
@@ -72,6 +91,7 @@ class FeatureSpace(Record):
         return (
             f"{self.encoder or 'unnamed encoder'}, {self.dimension} dimensions, {self.fps:g} fps, "
             f"window {self.window}, stride {self.stride}, frame step {self.frame_step}"
+            + (", the whole picture" if self.framing == "whole" else "")
         )
 
 

@@ -96,6 +96,8 @@ class Job:
     videos: TrainingVideos
     features: list[str]
     """What the videos' features add to the fingerprint."""
+    is_guessed: bool = False
+    """Whether its videos' segments come from the classes' evidence, and not from people."""
     inherited: Collection[str] = ()
     """The other videos that its parent or its labeler has learned from."""
 
@@ -124,7 +126,7 @@ class Job:
 
     @property
     def num_labeled(self) -> int:
-        return len(self.videos.where(labeled=True))
+        return 0 if self.is_guessed else len(self.videos.where(labeled=True))
 
     @property
     def progress_key(self) -> str:

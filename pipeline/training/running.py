@@ -45,7 +45,8 @@ class TrainResult(Result):
     def summary(self) -> str:
         videos = f"{self.labeled_videos:,} labeled"
         if self.pseudo_labeled_videos:
-            videos += f" and {self.pseudo_labeled_videos:,} pseudo-labeled"
+            videos = f"{videos} and " if self.labeled_videos else ""
+            videos += f"{self.pseudo_labeled_videos:,} pseudo-labeled"
         if not self.trained:
             return f"Nothing to train: {self.model} has learned from these {videos} videos."
         return (

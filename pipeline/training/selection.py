@@ -27,6 +27,11 @@ class LabeledSettings(SplitSettings):
     """The labeled videos. Those of other subsets are never trained on."""
 
 
+class OptionalLabels(LabeledSettings):
+    annotations: File | None = None  # type: ignore[assignment]
+    """A JSON or CSV file, or THUMOS14's folder. With classes, refresh needs none."""
+
+
 class Labeled(NamedTuple):
     subset: str
     base_classes: list[str] | None
@@ -121,6 +126,27 @@ def select_labeled(
         copies=copies,
         barred=(stored - unlabeled) | copies.keys(),
         notes=notes,
+    )
+
+
+def select_none(store: Store, ledger: Ledger, spelled: Annotations | None) -> Labeled:
+    """For training with no labels. Whatever is annotated is held out."""
+    held_out: set[str] = set()
+    if spelled:
+        annotations = spelled.under_ids(ledger.stored)
+        check_lengths(annotations, ledger, store.space)
+        held_out = annotations.videos.keys() & ledger.stored.keys()
+    copies = find_copies(store, ledger, held_out)
+    return Labeled(
+        subset="",
+        base_classes=None,
+        segments={},
+        actions={},
+        labels_per_second=0.0,
+        annotated=sorted(spelled.videos if spelled else []),
+        copies=copies,
+        barred=held_out | copies.keys(),
+        notes=_describe_copies(copies, set()),
     )
 
 

@@ -41,7 +41,7 @@ def stream_batches(
     """Each step's video ids and batch. It never ends, so no worker runs out before the others."""
     size, share = schedule.videos_per_worker, job.recipe.labeled_share
     labeled = job.videos.where(labeled=True)
-    if len(labeled) >= share * len(job.videos):
+    if not labeled or len(labeled) >= share * len(job.videos):
         rest, share = job.videos, 0
     else:
         rest = job.videos.where(labeled=False)

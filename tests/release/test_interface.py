@@ -20,9 +20,8 @@ def test_each_argument_keeps_its_place_its_default_and_its_values(today, command
     released, current = RELEASED[command]["arguments"], today[command]["arguments"]
     for name, before in released.items():
         now = current[name]
-        assert (now["positional"], now["default"]) == (before["positional"], before["default"]), (
-            name
-        )
+        assert now["positional"] == before["positional"], name
+        assert _is_needed(before) or now["default"] == before["default"], name
         for path, kinds in before["takes"].items():
             assert set(kinds.split()) <= set(now["takes"][path].split()), name
     assert [name for name in current if name not in released and _is_needed(current[name])] == []

@@ -4,7 +4,6 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +13,8 @@ from PIL import Image
 
 from pipeline.annotations.classes import words_of
 from pipeline.annotations.results import Detection
-from pipeline.files.paths import scratch_folder
 from pipeline.schema.records import fingerprint
-from pipeline.scraping.fetching import Fetcher
+from pipeline.scraping.fetching import local_file
 from pipeline.sources.ids import Video
 from pipeline.video.child import running
 from pipeline.video.decode import Decoding
@@ -117,20 +115,6 @@ class Request(NamedTuple):
     frames: range
     shown: tuple[float, float]
     """In seconds."""
-
-
-@contextmanager
-def local_file(video: Video) -> Iterator[Path]:
-    fetched = Fetcher(min_side=0).fetch(video)
-    assert fetched
-    if fetched.reason:
-        raise VideoFailure(Reason(fetched.reason), fetched.message or "")
-    if fetched.content is None:
-        yield Path(video.source)
-        return
-    with scratch_folder() as scratch:
-        (scratch / "video").write_bytes(fetched.content)
-        yield scratch / "video"
 
 
 def plan_requests(video: Video, model: str, instruction: str, max_frames: int) -> list[Request]:

@@ -128,7 +128,7 @@ def test_an_interrupted_scrape_keeps_what_is_done_and_stops_its_work(
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"frame_step": 17}, "at most 16"), ({"workers": 9999, "engine": "ray"}, "cannot run")],
+    [({"frame_step": 61}, "at most 60"), ({"workers": 9999, "engine": "ray"}, "cannot run")],
 )
 def test_a_bad_value_is_refused_before_the_encoder_loads(tmp_path, write, options, message):
     with pytest.raises(ActionmineError, match=message):

@@ -1,0 +1,51 @@
+"""Moving class vectors towards what the pool's actions look like, with no labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from localizer.classes.naming import Classifier, unit_length
+
+_SCALE = 30.0
+_ROUNDS = 4
+# At 1 every class would get the same share of the actions, also one that is absent.
+_BALANCE = 0.5
+_MOST_VIDEO_WEIGHT = 0.75
+
+
+def adapted(classifier: Classifier, actions: Sequence[np.ndarray]) -> Classifier:
+    """`actions` has each video's pooled segments, `(N, D)`."""
+    texts = unit_length(classifier.vectors.astype(np.float32))
+    if len(texts) < 2:
+        return classifier
+    actions = [unit_length(own) for own in actions if len(own)]
+    weight = _video_weight(actions, texts)
+    mixed = np.concatenate(
+        [(1 - weight) * own + weight * unit_length(own.mean(0)) for own in actions]
+    )
+    # Each video counts once.
+    shares = np.concatenate([np.full(len(own), 1 / len(own)) for own in actions]) / len(actions)
+    vectors, bias = texts, np.zeros(len(texts))
+    for _ in range(_ROUNDS):
+        logits = _SCALE * mixed @ vectors.T
+        for _ in range(20):
+            odds = np.exp(logits + bias - (logits + bias).max(axis=1, keepdims=True))
+            belonging = shares[:, None] * odds / odds.sum(axis=1, keepdims=True)
+            bias = _BALANCE * (bias - np.log(belonging.sum(axis=0) * len(texts) + 1e-6))
+        vectors = unit_length(texts + unit_length(belonging.T @ mixed))
+    return replace(classifier, vectors=vectors, logit_scale=_SCALE, bias=bias, video_weight=weight)
+
+
+def _video_weight(actions: Sequence[np.ndarray], texts: np.ndarray) -> float:
+    """High if a video's actions tend to be of one class, as in a sport's broadcast."""
+    counts = np.array(
+        [np.bincount((own @ texts.T).argmax(1), minlength=len(texts)) for own in actions]
+    )
+    sizes = counts.sum(axis=1)
+    pairs = sizes * (sizes - 1)
+    if not pairs.any():
+        return 0.0
+    agreement = np.mean((counts * (counts - 1)).sum(axis=1)[pairs > 0] / pairs[pairs > 0])
+    chance = np.sum((counts.sum(axis=0) / sizes.sum()) ** 2)
+    return float(np.clip(2 * (agreement - chance) / max(1 - chance, 1e-6), 0, _MOST_VIDEO_WEIGHT))

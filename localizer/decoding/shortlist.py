@@ -1,0 +1,38 @@
+"""From many overlapping proposals to a list that a person would read."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from localizer.metrics.precision import rank_detections
+from localizer.segments import Proposals, tiou
+
+_SAME_ACTION_TIOU = 0.2
+_SAME_ACTION_SHARE = 0.7
+_MATCH_TIOU = 0.5
+
+
+def distinct(proposals: Proposals) -> np.ndarray:
+    """The indices, best first, of those that do not repeat a better one or lie mostly inside it."""
+    kept: list[int] = []
+    for index in np.argsort(-proposals.scores, kind="stable"):
+        (start, end), better = proposals.segments[index], proposals.segments[kept]
+        shared = np.minimum(end, better[:, 1]) - np.maximum(start, better[:, 0])
+        shorter = np.minimum(end - start, better[:, 1] - better[:, 0])
+        is_repeat = tiou(proposals.segments[index], better) > _SAME_ACTION_TIOU
+        if not (is_repeat | (shared > _SAME_ACTION_SHARE * shorter)).any():
+            kept.append(index)
+    return np.array(kept, int)
+
+
+def best_cutoff(found: Mapping[str, Proposals], truth: Mapping[str, np.ndarray]) -> float | None:
+    """The score from which the distinct proposals have the best F1. None if none is right."""
+    lists = {video: proposals[distinct(proposals)] for video, proposals in found.items()}
+    ranking = rank_detections(lists, truth, [_MATCH_TIOU])
+    if not ranking.hits.any():
+        return None
+    scores = np.sort(np.concatenate([proposals.scores for proposals in lists.values()]))[::-1]
+    f1 = 2 * ranking.hits[0].cumsum() / (np.arange(1, len(scores) + 1) + ranking.num_true.sum())
+    last = int(f1.argmax())
+    # Half way to the next, so that it does not sit on one video's score.
+    return float(scores[last] + np.append(scores, 0)[last + 1]) / 2

@@ -1,0 +1,147 @@
+"""`search`: find moments by a phrase or an example, with no model."""
+
+from itertools import islice
+
+from pydantic_core import to_json
+
+from pipeline.annotations.results import Detection, Results
+from pipeline.commands.calling import command
+from pipeline.encoders.description import feature_space_for, first_look_settings
+from pipeline.encoders.loading import text_side_of
+from pipeline.engines.choice import choose_engine
+from pipeline.files.paths import write_file
+from pipeline.hits.delivery import Delivery
+from pipeline.hits.listing import Hit, format_hits
+from pipeline.hits.writing import is_for_people, write_hits
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Count, Location, Locations, Texts
+from pipeline.scraping.planning import ScrapeSettings, plan_scrape
+from pipeline.scraping.result import ScrapeResult
+from pipeline.scraping.running import run_scrape
+from pipeline.search import refining
+from pipeline.search.indexing import index_shards, shards_to_index
+from pipeline.search.queries import Example, embed_phrases
+from pipeline.search.scanning import find_hits
+from pipeline.store.ledger import read_ledger
+from pipeline.store.store import Store
+from pipeline.workers.engine import Computing
+
+
+class SearchResult(Result):
+    hits: dict[str, list[Hit]]
+    """By query, best first."""
+    videos: int
+    """Those that were searched."""
+    scrape: ScrapeResult | None
+    model: str | None
+    """The one that refined the ends."""
+    files: list[str]
+
+    def summary(self) -> str:
+        hits = [hit for found in self.hits.values() for hit in found]
+        clips = [hit.clip for hit in hits if hit.clip]
+        lines = [
+            format_hits(hits, "query"),
+            f"The best {len(hits):,} in {counted(self.videos, 'video')}. A search always gives its "
+            "nearest moments, also for what is not there.",
+        ]
+        if self.files:
+            lines.append(f"Wrote {some_of(self.files)}.")
+        if clips:
+            lines.append(f"Cut {counted(len(clips), 'clip')}, such as {clips[0]}.")
+        return "\n".join(lines)
+
+
+@command
+def search(
+    queries: Texts | None = None,
+    *,
+    store: Location,
+    videos: Locations | None = None,
+    like: Texts | None = None,
+    top: Count = 10,
+    per_video: Count | None = None,
+    refine: bool = True,
+    delivery: Delivery,
+    scraping: ScrapeSettings,
+    computing: Computing,
+) -> SearchResult:
+    """Find moments by a phrase or an example. It needs no labels and no model.
+
+    Args:
+        queries: Phrases, each in quotes, such as "a dog catches a ball".
+        store: A folder or an s3:// prefix. With --videos, it is made if there is none.
+        videos: Sources to encode first, as far as they are new. The whole store is searched.
+        like: Examples: VIDEO:START-END, a clip, or a picture.
+        top: Hits for each query.
+        per_video: The most hits in one video.
+        refine: Take the ends from the current model, if it has been checked on a holdout.
+    """
+    phrases = list(dict.fromkeys(queries or []))
+    examples = [Example.parse(name) for name in dict.fromkeys(like or [])]
+    if not (phrases or examples) or not all(map(str.strip, phrases)):
+        raise ActionmineError("Say what to search for: a phrase, or an example with --like.")
+    delivery.check()
+    scraped, precision = None, computing.precision
+    if videos:
+        settings = first_look_settings(Store.find(store), scraping.encoding)
+        plan = plan_scrape(videos, scraping.model_copy(update={"encoding": settings}))
+        plan = plan.for_store(store)
+        for example in examples:
+            example.check([*plan.ledger.stored, *(video.id for video in plan.videos)])
+        engine = choose_engine(computing.engine, None, plan.has_downloads)
+        space = feature_space_for(plan.store, settings, True, engine.in_process)
+    else:
+        space = Store.open(store).space
+    # Before the scrape, which must not be wasted on an encoder that takes no text.
+    wanted = embed_phrases(text_side_of(space), phrases) if phrases else []
+    if videos:
+        scraped = run_scrape(plan, store, engine, None, precision, space)
+        say(scraped.summary())
+
+    opened = Store.open(store)
+    ledger = read_ledger(opened)
+    if not ledger.stored:
+        raise ActionmineError("The store has no encoded video. Name some with --videos.")
+    here = choose_engine("local", None)
+    wanted += [example.embed(opened, ledger, here, precision) for example in examples]
+    unindexed = shards_to_index(opened, ledger)
+    if unindexed:
+        index_shards(opened, unindexed, choose_engine(computing.engine, None))
+    lists = find_hits(opened, ledger, ledger.stored, wanted, top, per_video)
+    card = refining.checked_model(opened) if refine else None
+    if card:
+        lists = refining.refine(opened, ledger, card, lists, precision)
+
+    hits = delivery.complete([hit for found in lists for hit in found], opened, ledger)
+    remaining = iter(hits)
+    by_query = {
+        q.name: list(islice(remaining, len(found))) for q, found in zip(wanted, lists, strict=True)
+    }
+    files = []
+    if delivery.output and is_for_people(delivery.output):
+        files = write_hits(delivery.output, hits)
+    elif delivery.output:
+        write_file(delivery.output, _as_json(by_query))
+        files = [delivery.output]
+    return SearchResult(
+        hits=by_query,
+        videos=len(ledger.stored),
+        scrape=scraped,
+        model=card.name if card else None,
+        files=list(map(str, files)),
+    )
+
+
+def _as_json(by_query: dict[str, list[Hit]]) -> bytes:
+    """ActivityNet's results, with the queries as labels, and the ranked lists beside them."""
+    results: Results = {}
+    for hit in (hit for hits in by_query.values() for hit in hits):
+        found = Detection(segment=hit.segment, score=hit.score, label=hit.label)
+        results.setdefault(hit.video, []).append(found)
+    return to_json(
+        {"version": "actionmine", "results": results, "external_data": {}, "hits": by_query}
+    )

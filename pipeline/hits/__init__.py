@@ -1,0 +1,1 @@
+"""Results for people: a ranked list, its files, and its clips."""

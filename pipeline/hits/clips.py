@@ -1,0 +1,97 @@
+"""Cutting hits out of the videos that are at hand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import ffmpeg
+
+from pipeline.files.paths import scratch_folder, write_file
+from pipeline.hits.listing import Hit
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.progress import progress, say
+from pipeline.scraping.fetching import local_file
+from pipeline.sources.ids import Video
+from pipeline.video.child import running
+from pipeline.video.failures import Limits, Reason, VideoFailure
+from pipeline.video.probe import input_options, probe, require_ffmpeg
+
+# The scrape has applied the user's limits.
+_NO_LIMITS = Limits(max_seconds=1e9, max_megabytes=1e9, max_side=2**15)
+_LONGEST_PART_BYTES = 60
+# In a transport stream a seek lands anywhere, and decoding starts at a later key frame.
+_LEAD_SECONDS = 30
+
+
+def check_clips_folder(folder: Path) -> None:
+    require_ffmpeg()
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise ActionmineError(f"--clips needs a folder, but {nearest} is a file.")
+
+
+def cut_clips(hits: Sequence[Hit], videos: Mapping[str, Video], folder: Path) -> list[Hit]:
+    """The same hits, each with its clip where its video is at hand. Nothing is downloaded."""
+    ranks = defaultdict(list)
+    for rank, hit in enumerate(hits):
+        ranks[hit.video].append(rank)
+    clips, failures = {}, {}
+    with progress("cut", len(hits), "clips") as set_progress:
+        for video, own in ranks.items():
+            try:
+                with local_file(_at_hand(videos[video]), _NO_LIMITS) as source:
+                    for rank in own:
+                        path = folder / _name_for(hits[rank], rank + 1)
+                        write_file(path, _cut(source, *hits[rank].segment))
+                        clips[rank] = str(path)
+                        set_progress(len(clips), "")
+            except (VideoFailure, OSError) as failure:
+                failures[video] = str(failure)
+    if failures:
+        first = next(iter(failures))
+        say(f"No clips of {some_of(failures)}. {first}: {failures[first]}")
+    return [hit.model_copy(update={"clip": clips.get(rank)}) for rank, hit in enumerate(hits)]
+
+
+def _at_hand(video: Video) -> Video:
+    if video.copy:
+        return Video(video.id, video.copy)
+    if video.host:
+        raise VideoFailure(Reason.GONE, "It is on the web. `scrape --keep-videos` keeps downloads.")
+    return video
+
+
+def _name_for(hit: Hit, rank: int) -> str:
+    words = (re.sub(r"\W+", "_", text).strip("_") for text in (hit.label, hit.video))
+    label, video = (word.encode()[:_LONGEST_PART_BYTES].decode(errors="ignore") for word in words)
+    return f"{rank:03d}-{label}-{video}-{hit.segment[0]:.1f}s.mp4"
+
+
+def _cut(source: Path, start: float, end: float) -> bytes:
+    """Encoded anew, since a copy could begin only at a key frame."""
+    declared = probe(source, _NO_LIMITS)
+    # A bare stream has no length, and allows no seek.
+    seek = max(0, start - _LEAD_SECONDS) if declared.duration_seconds else 0
+    options = input_options(_NO_LIMITS) | ({"ss": f"{seek:.3f}"} if seek else {})
+    given = ffmpeg.input(f"file:{source}", **options)
+    # H.264 as players know it has even sides.
+    pictures = given[declared.stream].filter("pad", "ceil(iw/2)*2", "ceil(ih/2)*2")
+    with scratch_folder() as scratch:
+        output = ffmpeg.output(
+            pictures,
+            given["a:0?"],
+            str(scratch / "clip.mp4"),
+            ss=f"{start - seek:.3f}",
+            t=f"{end - start:.3f}",
+            pix_fmt="yuv420p",
+            preset="veryfast",
+            movflags="faststart",
+        )
+        flags = "-nostdin", "-loglevel", "error", "-progress", "pipe:1"
+        command = output.global_args(*flags, "-dts_delta_threshold", "1e6").compile()
+        with running(command) as child:
+            frames = [line for line in child.lines() if line.startswith(b"frame=")]
+            if child.wait() or frames[-1:] == [b"frame=0"]:
+                raise VideoFailure(Reason.CORRUPT, child.complaint or "It has no picture there.")
+        return (scratch / "clip.mp4").read_bytes()

@@ -1,0 +1,91 @@
+"""Hits as a table or as subtitles, by the file's suffix."""
+
+import csv
+import html
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.files.paths import write_file
+from pipeline.files.text import as_spreadsheet_text
+from pipeline.hits.listing import Hit
+from pipeline.store.storage import file_name_for
+
+_SUBTITLES = (".srt", ".vtt")
+_SCHEMA = pa.schema(
+    {
+        "video": pa.string(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "label": pa.string(),
+        "score": pa.float64(),
+        "link": pa.string(),
+        "clip": pa.string(),
+    }
+)
+
+
+def is_for_people(path: Path) -> bool:
+    """Any other suffix gets JSON."""
+    return path.suffix.lower() in (".csv", ".parquet", *_SUBTITLES)
+
+
+def write_hits(path: Path, hits: Sequence[Hit]) -> list[Path]:
+    """Gives the files. Subtitles belong to one video, so several videos get a file each."""
+    suffix = path.suffix.lower()
+    if suffix not in _SUBTITLES:
+        table = pa.Table.from_pylist(list(map(_row_of, hits)), _SCHEMA)
+        write_file(path, _as_csv(table) if suffix == ".csv" else _as_parquet(table))
+        return [path]
+    by_video = defaultdict(list)
+    for hit in hits:
+        by_video[hit.video].append(hit)
+    files = {path: list(hits)}
+    if len(by_video) > 1:
+        files = {path.with_stem(f"{path.stem}.{file_name_for(v)}"): by_video[v] for v in by_video}
+    for file, own in files.items():
+        write_file(file, _as_subtitles(own, is_vtt=suffix == ".vtt"))
+    return list(files)
+
+
+def _row_of(hit: Hit) -> dict[str, object]:
+    start, end = hit.segment
+    return hit.model_dump(exclude={"segment"}) | {"start": round(start, 3), "end": round(end, 3)}
+
+
+def _as_csv(table: pa.Table) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(table.column_names)
+    for row in table.to_pylist():
+        writer.writerow(as_spreadsheet_text(v) if isinstance(v, str) else v for v in row.values())
+    # Without the mark, Excel takes text that is not ASCII for another encoding.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def _as_parquet(table: pa.Table) -> bytes:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer)
+    return buffer.getvalue().to_pybytes()
+
+
+def _as_subtitles(hits: Sequence[Hit], is_vtt: bool) -> bytes:
+    cues = ["WEBVTT\n"] if is_vtt else []
+    for number, hit in enumerate(sorted(hits, key=lambda hit: hit.segment), 1):
+        start, end = (_timestamp(seconds, "." if is_vtt else ",") for seconds in hit.segment)
+        text = " ".join(hit.label.split())
+        # SubRip has no escapes, so its markup's brackets give way to characters that look alike.
+        lookalikes = str.maketrans("<>{}", "\uff1c\uff1e\uff5b\uff5d")
+        text = html.escape(text, quote=False) if is_vtt else text.translate(lookalikes)
+        cues.append(f"{number}\n{start} --> {end}\n{text} ({hit.score:.2f})\n")
+    return "\n".join(cues).encode()
+
+
+def _timestamp(seconds: float, decimal_mark: str) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    whole, fraction = divmod(milliseconds, 1000)
+    return f"{minutes // 60:02d}:{minutes % 60:02d}:{whole:02d}{decimal_mark}{fraction:03d}"

@@ -1,0 +1,1 @@
+"""Finding moments by a phrase or an example."""

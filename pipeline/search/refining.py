@@ -1,0 +1,47 @@
+"""Giving hits the ends of a localizer's proposals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from localizer.segments import Proposals, tiou
+from pipeline.hits.listing import Hit
+from pipeline.store.ledger import Ledger
+from pipeline.store.models import ModelCard, whole_card, whole_pointer
+from pipeline.store.store import Store
+
+_LEAST_TIOU = 0.4
+
+
+def checked_model(store: Store) -> ModelCard | None:
+    """The current one, if a holdout has shown from which score its proposals can be trusted."""
+    pointer = whole_pointer(store)
+    card = whole_card(store, pointer.model) if pointer else None
+    return card if card and card.cutoff is not None else None
+
+
+def refine(
+    store: Store, ledger: Ledger, card: ModelCard, lists: Sequence[list[Hit]], precision: str
+) -> list[list[Hit]]:
+    from pipeline.detection.detector import Detector
+
+    detector, trusted = Detector(store, card, precision), {}
+    for video in ledger.stream_features(store, {hit.video for hits in lists for hit in hits}):
+        proposals = detector.propose(video)
+        trusted[video.id] = proposals[proposals.scores >= card.cutoff]
+    return [_refined(hits, trusted) for hits in lists]
+
+
+def _refined(hits: list[Hit], trusted: dict[str, Proposals]) -> list[Hit]:
+    """A hit keeps its own ends if no proposal fits, or if that would overlap another hit."""
+    hits = list(hits)
+    for index, hit in enumerate(hits):
+        proposals = trusted[hit.video]
+        fit = tiou(np.array(hit.segment), proposals.segments)
+        if fit.max(initial=0) < _LEAST_TIOU:
+            continue
+        segment = proposals.segments[((fit >= _LEAST_TIOU) * proposals.scores).argmax()].round(3)
+        others = [other.segment for other in hits if other.video == hit.video and other is not hit]
+        if not tiou(segment, np.array(others).reshape(-1, 2)).any():
+            hits[index] = hit.model_copy(update={"segment": tuple(segment.tolist())})
+    return hits

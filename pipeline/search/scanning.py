@@ -1,0 +1,116 @@
+"""One pass over a store's cells, which keeps only each query's best videos."""
+
+import heapq
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from localizer.moments import Outline, find_moments
+from pipeline.hits.listing import Hit
+from pipeline.messages.progress import progress
+from pipeline.search.index import Cells, cells_in, cells_table, forget_other_shards, read_index
+from pipeline.search.queries import Query
+from pipeline.store.features import INDEX_FOLDER, index_key, read_features
+from pipeline.store.ledger import Ledger
+from pipeline.store.store import DamagedFile, Store
+from pipeline.workers.resources import this_machine
+
+_MOST_THREADS = 8
+# Moments are worked out in this many videos more than there are hits to find, and in twice those.
+_SPARE_VIDEOS = 200
+
+
+class _Candidate(NamedTuple):
+    promise: float
+    video: str
+    cosines: np.ndarray
+    outline: Outline
+
+
+def find_hits(
+    store: Store,
+    ledger: Ledger,
+    videos: Collection[str],
+    queries: Sequence[Query],
+    top: int,
+    per_video: int | None,
+    exact: bool = False,
+) -> list[list[Hit]]:
+    """Each query's, best first. `exact` reads the features, and works out every video."""
+    most = len(videos) if exact else 2 * top + _SPARE_VIDEOS
+    best: list[list[_Candidate]] = [[] for _ in queries]
+    for cells, cosines, wanted in _scan(store, ledger, videos, queries, exact):
+        for heap, column in zip(best, cosines.T, strict=True):
+            promises = _promises(column, cells.firsts)
+            least = heap[0].promise if len(heap) == most else -np.inf
+            for index in np.flatnonzero(promises >= least).tolist():
+                if cells.ids[index] in wanted:
+                    own = column[cells.span(index)].copy()
+                    found = _Candidate(promises[index], cells.ids[index], own, cells.outline(index))
+                    (heapq.heappushpop if len(heap) == most else heapq.heappush)(heap, found)
+    return [
+        _hits_in(heap, query, per_video)[:top] for heap, query in zip(best, queries, strict=True)
+    ]
+
+
+def _scan(
+    store: Store, ledger: Ledger, videos: Collection[str], queries: Sequence[Query], exact: bool
+) -> Iterator[tuple[Cells, np.ndarray, set[str]]]:
+    vectors = np.stack([query.vector for query in queries]).astype(np.float32)
+    indexed = set() if exact else set(store.names(INDEX_FOLDER, ".arrow"))
+    forget_other_shards(store, indexed)
+    shards = ledger.by_shard(videos)
+
+    def scan(shard: str) -> tuple[Cells, np.ndarray, set[str]]:
+        cells = read_index(store, shard) if shard in indexed else None
+        if cells is None and shard in indexed:
+            key = index_key(shard)
+            slower = f"{store.storage.location}/{key} is damaged, so this search is slower."
+            store.go_on_without(key, DamagedFile(f"{slower} Run {store.repair_command(key)}."))
+        if cells is None:
+            table = cells_table(store, read_features(store, shard, shards[shard]), exact=True)
+            cells = cells_in(table, store.space.dimension)
+        return cells, cells.cosines(vectors), shards[shard]
+
+    threads = min(_MOST_THREADS, int(this_machine().cpus))
+    with ThreadPoolExecutor(threads) as pool, progress("search", len(shards), "shards") as show:
+        # Only a few ahead, or memory would grow with the store.
+        running = deque(pool.submit(scan, shard) for shard in list(shards)[:threads])
+        for done, shard in enumerate([*list(shards)[threads:], *[None] * len(running)], 1):
+            if shard:
+                running.append(pool.submit(scan, shard))
+            yield running.popleft().result()
+            show(done, "")
+
+
+def _promises(cosines: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """A quick guess at each video's best score, which lies between its mean and its peak."""
+    means = np.add.reduceat(cosines, firsts[:-1]) / np.diff(firsts)
+    return (means + np.maximum.reduceat(cosines, firsts[:-1])) / 2
+
+
+def _hits_in(candidates: list[_Candidate], query: Query, per_video: int | None) -> list[Hit]:
+    found = []
+    for _, video, cosines, outline in candidates:
+        if query.example and query.example.video == video:
+            # It would be the best hit, and set a level that no other reaches.
+            start, end = query.example.segment
+            is_example = (outline.edges[1:] > start) & (outline.edges[:-1] < end)
+            if is_example.all():
+                continue
+            cosines = np.where(is_example, cosines.min(), cosines)
+        moments = find_moments(cosines, outline, query.is_example)[:per_video]
+        for segment, score in zip(moments.segments.tolist(), moments.scores.tolist(), strict=True):
+            found.append((-score, video, segment))
+    return [
+        Hit(
+            video=video,
+            segment=(round(start, 3), round(end, 3)),
+            score=round(-cost, 5),
+            label=query.name,
+        )
+        for cost, video, (start, end) in sorted(found)
+    ]

@@ -1,0 +1,65 @@
+"""The classes that are kept with a model, so that `detect` needs neither names nor text encoder."""
+
+import numpy as np
+
+from localizer.classes.naming import Classifier, unit_length
+from pipeline.schema.records import Record
+from pipeline.store.models import ModelCard, classes_key
+from pipeline.store.store import Store
+
+Vectors = list[list[float]]
+
+
+class KeptClassifier(Record):
+    vectors: Vectors
+    logit_scale: float
+    rivals: Vectors | None = None
+    bias: list[float] | None = None
+    video_weight: float = 0.0
+
+    @classmethod
+    def of(cls, classifier: Classifier) -> "KeptClassifier":
+        rivals = classifier.background
+        return cls(
+            vectors=_rounded(classifier.vectors),
+            logit_scale=classifier.logit_scale,
+            rivals=None if rivals is None else _rounded(rivals),
+            bias=np.asarray(classifier.bias).tolist() if np.ndim(classifier.bias) else None,
+            video_weight=classifier.video_weight,
+        )
+
+    def restore(self) -> Classifier:
+        return Classifier(
+            np.array(self.vectors),
+            self.logit_scale,
+            background=np.array(self.rivals) if self.rivals else None,
+            bias=np.array(self.bias) if self.bias else 0.0,
+            video_weight=self.video_weight,
+        )
+
+
+class KeptClasses(Record):
+    fingerprint: str
+    """Of what the user gave."""
+    names: list[str]
+    given: KeptClassifier
+    """From the names' text, with their rivals, or from the user's vectors."""
+    adapted: KeptClassifier | None = None
+    """To the pool, for a model that had no labels."""
+
+
+def find_classes(store: Store, card: ModelCard) -> KeptClasses | None:
+    return store.read_record(classes_key(card), KeptClasses)
+
+
+def whole_classes(store: Store, card: ModelCard) -> KeptClasses | None:
+    return store.read_record_if_whole(classes_key(card), KeptClasses)
+
+
+def put_classes(store: Store, card: ModelCard, classes: KeptClasses) -> None:
+    store.put_record(classes_key(card), classes)
+
+
+def _rounded(vectors: np.ndarray) -> Vectors:
+    """Only their directions count."""
+    return unit_length(vectors.astype(float)).round(5).tolist()
