@@ -18,7 +18,7 @@ _SHARPENINGS = 2
 # The classes' own share in the final curve, if there are rivals to measure them against.
 _OWN_WEIGHT = 1.0
 _SCALE_WITHOUT_RIVALS = 30.0
-PRESENT_PROBABILITY = 0.15
+PRESENT_PROBABILITY = 0.2
 """From which a class is taken to be there, when hundreds of rivals share the rest."""
 _LEAST_PRESENT_SHARE = 0.1
 

@@ -9,6 +9,7 @@ import open_clip
 import torch
 
 from pipeline.encoders.backbone import Backbone, TextEncoder, TextSide
+from pipeline.encoders.hub_tokenizer import tokenizer_for
 from pipeline.encoders.weights import folder_advice, load_cached_first
 from pipeline.messages.errors import ActionmineError, did_you_mean, some_of
 from pipeline.store.space import Framing
@@ -46,9 +47,10 @@ def _create(model: str) -> Any:
 
 def _load_text_encoder(model: str) -> TextEncoder:
     tokenize = load_cached_first(
-        lambda: open_clip.get_tokenizer(_arguments(model)["model_name"]),
+        lambda: tokenizer_for(_arguments(model)["model_name"]),
         f"the tokenizer of openclip:{model}",
-        "A model with a tokenizer of its own, such as SigLIP, needs its files beside the weights.",
+        "SigLIP needs tokenizer.json and tokenizer_config.json beside its weights. Other models "
+        "with a tokenizer of their own need the `transformers` package too.",
     )
     clip = _create(model)
     del clip.visual
