@@ -11,7 +11,7 @@ from localizer.segments import Proposals
 
 _SMOOTHING_SECONDS = (0.4, 0.8, 1.6)
 _LEVELS = (-0.25, 0.25, 0.75)
-_FULL_LENGTH_SECONDS = 4.0
+_FULL_LENGTH_SECONDS = 2.5
 _NMS_SIGMA = 0.3
 _MOST_GUESSES = 200
 _SHARPENINGS = 2

@@ -24,7 +24,7 @@ from pipeline.training.job import Job
 from pipeline.training.planning import plan_job, recipe_for
 from pipeline.training.selection import Labeled, Pool, fixed_sample, select_none
 
-_LEAST_GUESS_SCORE = 0.25
+_LEAST_GUESS_SCORE = 0.15
 # Stage 1 learns from a sample that fits into the driver's memory. Stage 2 takes the whole pool.
 _MOST_VIDEOS, _MOST_VALUES = 2000, 2**29
 
@@ -64,7 +64,10 @@ class ClassPlanner(Planner):
 
     @cached_property
     def _guesses(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """For the videos that have any: their segments in seconds, and each one's features."""
+        """For the videos that have any: their segments, and the features of each distinct action.
+
+        Segments may overlap. Several guesses at an action teach its ends better than one does.
+        """
         sample = fixed_sample(self.unlabeled, _MOST_VIDEOS)
         sizes = np.cumsum([self.ledger.stored[video].num_snippets for video in sample])
         fitting = int(np.searchsorted(sizes * self.store.space.dimension, _MOST_VALUES))
@@ -75,14 +78,15 @@ class ClassPlanner(Planner):
         for video, proposals in zip(videos, found, strict=True):
             sure = proposals[proposals.scores >= _LEAST_GUESS_SCORE] if proposals else None
             if sure:
-                segments = sure.segments[distinct(sure)].clip(0, video.duration_seconds).round(3)
-                guesses[video.id] = segments, SegmentPooling(video.features, grid)(segments)
+                segments = sure.segments.clip(0, video.duration_seconds).round(3)
+                actions = SegmentPooling(video.features, grid)(segments[distinct(sure)])
+                guesses[video.id] = segments, actions
         if not guesses:
             raise ActionmineError(
                 "No stretch of any video stands out for these classes, so there is nothing to "
                 "learn from. `actionmine search` shows what a name finds."
             )
-        total = sum(len(segments) for segments, _ in guesses.values())
+        total = sum(len(actions) for _, actions in guesses.values())
         where = f"{len(guesses):,} of {counted(len(videos), 'video')}"
         say(f"The classes point to {counted(total, 'segment')} in {where}.")
         return guesses
@@ -91,7 +95,7 @@ class ClassPlanner(Planner):
     def _stage1(self) -> Job:
         segments = {video: own for video, (own, _) in self._guesses.items()}
         seconds = sum(self.ledger.stored[video].duration_seconds for video in segments)
-        density = sum(map(len, segments.values())) / seconds
+        density = sum(len(actions) for _, actions in self._guesses.values()) / seconds
         guessed = self.labeled._replace(segments=segments, labels_per_second=density)
         job = plan_job(self.store, self.ledger, "", self._training, guessed)
         return replace(job, name=f"stage1-{job.fingerprint[:8]}", is_guessed=True)

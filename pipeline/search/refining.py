@@ -10,7 +10,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, whole_card, whole_pointer
 from pipeline.store.store import Store
 
-_LEAST_TIOU = 0.4
+_LEAST_TIOU = 0.3
 
 
 def checked_model(store: Store) -> ModelCard | None:

@@ -1,17 +1,26 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 import actionmine
+from localizer.segments import tiou
 from pipeline.demo.clips import serving
 from pipeline.encoders.extractor import feature_space
 from pipeline.encoders.loading import load_backbone
 from pipeline.scraping.encoding import VideoEncoder
 from pipeline.scraping.fetching import Fetched
 from pipeline.store.store import Store
-from tests.samples import CLASS_VECTORS, add_random_model, add_shard, files_of, make_clip
+from tests.samples import (
+    CLASS_VECTORS,
+    add_random_model,
+    add_shard,
+    files_of,
+    make_clip,
+    synthetic_video,
+)
 from tests.tiny_encoders import save_tiny_clip, tiny_clip
 
 
@@ -66,7 +75,49 @@ def test_the_table(cli, trained, vectors):
     header, first, *_, last = outcome.out.splitlines()
     assert header.split() == ["video", "label", "start", "end", "score"]
     assert first.split()[1] in CLASS_VECTORS
-    assert last.startswith("The best 10 of")
+    assert last.startswith("--output FILE.csv writes this list")
+
+
+def test_people_get_each_action_once_and_the_json_keeps_every_detection(trained, vectors, tmp_path):
+    options = {"store": trained[0], "model": "m", "class_vectors": vectors}
+    result = actionmine.detect(["v6", "v7"], **options)
+    truth = json.loads(trained[1].read_text())["database"]
+    assert result.detections > 10 * len(result.hits) == 40
+    assert [hit.score for hit in result.hits] == sorted(
+        (h.score for h in result.hits), reverse=True
+    )
+    for hit in result.hits:
+        own = [a["segment"] for a in truth[hit.video]["annotations"] if a["label"] == hit.label]
+        assert tiou(np.array(hit.segment), np.array(own)).max() > 0.5
+    assert actionmine.detect("v6", cutoff=1, **options).hits == []
+    actionmine.detect(["v6", "v7"], output=tmp_path / "out.csv", **options)
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 5
+    actionmine.detect(["v6", "v7"], output=tmp_path / "out.txt", **options)
+    written = json.loads((tmp_path / "out.txt").read_text())["results"]
+    assert sum(map(len, written.values())) == result.detections
+
+
+def test_an_absent_class_finds_nothing(trained, monkeypatch):
+    """The videos hold high jumps and pole vaults, which are both among the rivals."""
+    axes = {"high jump": 0, "pole vault": 1, "golf": 2}
+
+    def embed(texts):
+        return np.eye(8)[[axes.get(text, 7) for text in texts]]
+
+    text = SimpleNamespace(embed=embed, logit_scale=100)
+    monkeypatch.setattr("pipeline.detection.naming.text_side_of", lambda _: text)
+    options = {"store": trained[0], "model": "m", "classes": ["HighJump", "golf"]}
+    result, closed = (actionmine.detect(open_set=given, **options) for given in (None, False))
+    truth = [action["label"] for seed in range(12) for action in synthetic_video(seed)[1]]
+    assert [hit.label for hit in result.hits] == ["HighJump"] * truth.count("HighJump")
+    assert len(closed.hits) == len(truth)
+    assert result.results == closed.results
+
+
+def test_a_new_file_gets_clips(clip_store, tmp_path):
+    options, clip = clip_store
+    result = actionmine.detect(clip, clips=tmp_path, max_detections=2, **options)
+    assert [hit.clip for hit in result.hits] == sorted(map(str, tmp_path.iterdir())) != []
 
 
 def test_a_file_a_url_and_the_stored_video_agree(clip_store):

@@ -11,9 +11,12 @@ import actionmine
 from actionmine import ActionmineError
 from pipeline.demo.clips import serving
 from pipeline.encoders.description import describe_encoder
+from pipeline.monitoring.meter import Meter
 from pipeline.scraping.encoding import VideoEncoder
 from pipeline.scraping.fetching import Fetched
 from pipeline.scraping.result import Tally
+from pipeline.scraping.watching import Workload
+from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import list_shards, shard_key
 from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
@@ -134,3 +137,51 @@ def test_a_bad_value_is_refused_before_the_encoder_loads(tmp_path, write, option
     with pytest.raises(ActionmineError, match=message):
         scrape(write("a.mp4", ""), store=tmp_path / "store", encoder="timm:/absent", **options)
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize(("size", "box"), [("320x180", "0:40:60:100"), ("180x320", "40:0:100:60")])
+def test_the_whole_framing_sees_the_edge_and_is_part_of_the_space(tmp_path, encoder, size, box):
+    edge = f"color=gray:{size}:5,drawbox={box}:white:fill:enable='gte(t,1)'"
+    clip = make_clip(tmp_path / "a.mp4", 2, "-qp", "0", source=edge)
+    for framing in ("crop", "whole"):
+        scrape(clip, store=tmp_path / framing, encoder=encoder, framing=framing)
+        store = Store.open(tmp_path / framing)
+        (video,) = Ledger.read(store).stream_features(store, "a")
+        assert (video.features[0] != video.features[-1]).any() == (framing == "whole")
+    assert scrape(clip, store=tmp_path / "whole", encoder=encoder).already_stored == 1
+    with pytest.raises(ActionmineError, match="framing whole, not crop"):
+        scrape(clip, store=tmp_path / "whole", framing="crop")
+
+
+@pytest.mark.parametrize(
+    ("options", "stride"),
+    [({"frame_step": 60}, 60), ({"frame_step": 20, "stride": 4}, 4), ({"stride": 24}, 24)],
+)
+def test_a_coarse_store_keeps_an_events_time(tmp_path, encoder, options, stride):
+    event = "color=black:64x48:30,drawbox=c=white:t=fill:enable='gte(t,5)'"
+    scrape(
+        make_clip(tmp_path / "a.mp4", 9, source=event),
+        store=tmp_path / "s",
+        encoder=encoder,
+        **options,
+    )
+    store = Store.open(tmp_path / "s")
+    (video,) = Ledger.read(store).stream_features(store, "a")
+    change = np.linalg.norm((video.features - video.features[0]).astype(float), axis=1)
+    middle = store.space.grid.to_seconds(np.argmax(change > change[-1] / 2) - 0.5)
+    assert (store.space.stride, video.duration_seconds) == (stride, 9)
+    assert middle == pytest.approx(5, abs=0.45)
+
+
+def test_progress_moves_within_a_video_and_knows_the_total(tmp_path, encoder, monkeypatch):
+    clips = [make_clip(tmp_path / f"{seconds}.mp4", seconds) for seconds in (1, 3)]
+    assert Workload(resolve_sources(clips)).seconds(0, 0, 0) == 4
+    assert (
+        Workload(resolve_sources(["http://127.0.0.1/a", "http://127.0.0.1/b"])).seconds(1, 50, 60)
+        == 100
+    )
+    noted = []
+    monkeypatch.setattr("pipeline.encoders.extractor._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(Meter, "note_decoded", lambda _, seconds: noted.append(seconds))
+    scrape(clips, store=tmp_path / "store", encoder=encoder)
+    assert (sum(noted), max(noted)) == pytest.approx((4, 1 / 30))

@@ -1,0 +1,70 @@
+import csv
+import subprocess
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from pipeline.annotations.dataset import Action
+from pipeline.annotations.reading import read_annotations
+from pipeline.hits.clips import cut_clips
+from pipeline.hits.listing import Hit, link_to
+from pipeline.hits.writing import write_hits
+from pipeline.sources.ids import Video
+from pipeline.video.command import CentreCrop
+from pipeline.video.decode import Decoding
+from tests.samples import make_clip
+
+HITS = [
+    Hit(video="-a/é.mp4", segment=(3661.5, 3662.0), score=0.9, label="=1+1"),
+    Hit(video="-a/é.mp4", segment=(1.25, 2.0), score=0.5, label="<b>x</b> --> y, z"),
+]
+
+
+def test_a_table_holds_no_formula_and_reads_back_as_annotations(tmp_path):
+    for name in ("hits.CSV", "hits.parquet"):
+        write_hits(tmp_path / name, HITS)
+    first, _ = csv.DictReader((tmp_path / "hits.CSV").read_text("utf-8-sig").splitlines())
+    assert (first["video"], first["label"], first["start"]) == ("'-a/é.mp4", "'=1+1", "3661.5")
+    actions = read_annotations(tmp_path / "hits.CSV").videos["-a/é.mp4"].actions
+    assert actions == [Action(*hit.segment, hit.label) for hit in HITS]
+    assert pq.read_table(tmp_path / "hits.parquet")["label"].to_pylist() == [h.label for h in HITS]
+
+
+@pytest.mark.parametrize("suffix", [".srt", ".vtt"])
+def test_ffmpeg_reads_the_subtitles_and_each_video_has_its_own(tmp_path, suffix):
+    (path,) = write_hits(tmp_path / f"hits{suffix}", HITS)
+    command = ["ffprobe", "-v", "error", "-of", "csv=p=0", "-show_entries"]
+    cues = subprocess.check_output([*command, "packet=pts_time,duration_time", path], text=True)
+    times = [tuple(map(float, line.split(",")[:2])) for line in cues.split()]
+    assert times == [(1.25, 0.75), (3661.5, 0.5)]
+    assert ("<b>" in path.read_text(), path.read_text().count("-->")) == (False, 2)
+    other = Hit(video="b", segment=(0, 1), score=1, label="x")
+    files = write_hits(tmp_path / f"two{suffix}", [*HITS, other])
+    assert [file.name for file in files] == [f"two.-a%2Fé.mp4{suffix}", f"two.b{suffix}"]
+
+
+@pytest.mark.parametrize(
+    ("source", "link"),
+    [
+        ("https://youtu.be/aaaaaaaaaa1", "https://www.youtube.com/watch?v=aaaaaaaaaa1&t=61s"),
+        ("http://me:secret@host/a.mp4?key=secret#x", "http://host/a.mp4#t=61.5,70.0"),
+        ("/videos/a.mp4", None),
+    ],
+)
+def test_a_link_leads_to_the_time_and_holds_no_secret(source, link):
+    assert link_to(Video("a", source), 61.5, 70) == link
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.h264"])
+def test_a_clip_shows_its_hit_and_stays_in_its_folder(tmp_path, capsys, name):
+    flash = "color=black:64x48:10,drawbox=c=white:t=fill:enable='between(t,40,40.95)'"
+    source = make_clip(tmp_path / name, 45, "-g", "100", "-preset", "ultrafast", source=flash)
+    hit = Hit(video="../a", segment=(39.5, 41.5), score=1, label="../$(x)")
+    videos = {"../a": Video("../a", str(source)), "web": Video("web", "http://127.0.0.1/web.mp4")}
+    cut, missing = cut_clips([hit, hit.model_copy(update={"video": "web"})], videos, tmp_path / "c")
+    assert (cut.clip, missing.clip) == (str(tmp_path / "c/001-x-a-39.5s.mp4"), None)
+    assert "No clips of web" in capsys.readouterr().err
+    frames = Decoding(tmp_path / cut.clip, fps=10, framing=CentreCrop(16, 16), frame_step=1)
+    bright = np.array([frame.mean() > 128 for frame in frames])
+    assert bright.tolist() == [False] * 5 + [True] * 10 + [False] * 5

@@ -1,0 +1,96 @@
+"""`refresh` with classes and no annotations."""
+
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import actionmine
+from actionmine import ActionmineError
+from pipeline.store.store import Store
+from tests.samples import CLASS_VECTORS, add_shard, encoded, synthetic_store, synthetic_video
+
+OPTIONS = {"preset": "small", "steps": 60}
+refresh = partial(actionmine.refresh, store="store", class_vectors="classes.npz", **OPTIONS)
+with_labels = partial(
+    actionmine.refresh, store="store", annotations="annotations.json", preset="small", steps=2
+)
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("learned")
+    synthetic_store(folder / "store", folder)
+    np.savez(folder / "classes.npz", **CLASS_VECTORS)
+    return folder, refresh(store=folder / "store", class_vectors=folder / "classes.npz")
+
+
+@pytest.fixture(autouse=True)
+def first(learned, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(learned[0], tmp_path / "copy"))
+    return learned[1]
+
+
+def test_the_classes_alone_give_a_detector_that_keeps_them(first):
+    assert (first.gate.outcome, first.stage1.labeled_videos) == ("unchecked", 0)
+    assert "unchecked" in first.summary()
+    assert "12 pseudo-labeled videos" in first.stage1.summary()
+    Path("classes.npz").unlink()
+    actionmine.detect(store="store", output="found.json")
+    scores = actionmine.evaluate("found.json", annotations="annotations.json", subset="training")
+    assert (list(scores.per_class), scores.map["0.5"] > 80) == (list(CLASS_VECTORS), True)
+    unnamed = actionmine.detect("v0", store="store", agnostic=True)
+    assert {hit.label for hit in unnamed.hits} == {"action"}
+
+
+def test_it_trains_again_only_for_other_classes_or_enough_new_videos(first):
+    assert not any(step.due for step in refresh(dry_run=True).plan)
+    assert not refresh().changed
+    add_shard(Store.open("store"), encoded("new", synthetic_video(20)[0]))
+    waiting = refresh(min_new=2)
+    assert (waiting.stage1.trained, waiting.current) == (False, first.current)
+    for changes in ({"min_new": 1}, {"min_new": 2, "classes": "HighJump"}):
+        assert refresh(dry_run=True, **changes).plan[0].due
+
+
+def test_annotations_go_on_in_the_same_store_and_their_model_is_not_replaced_unchecked(first):
+    checked = with_labels(class_vectors="classes.npz")
+    assert (checked.gate.outcome, checked.gate.previous) == ("promoted", first.current)
+    assert actionmine.detect("v0", store="store").results["v0"][0]["label"] in CLASS_VECTORS
+
+    again = refresh(steps=2)
+    assert (again.gate.outcome, again.current) == ("rejected", checked.current)
+    assert f"rollback --to {again.gate.candidate}" in again.summary()
+    replaced = with_labels(subset="validation")
+    assert f"It replaces {checked.current}, which was checked" in replaced.summary()
+
+
+def test_annotations_that_are_all_held_out_check_it(write):
+    content = json.loads(Path("annotations.json").read_text())["database"]
+    held_out = write("held.json", {"database": {v: content[v] for v in ("v6", "v7")}})
+    result = refresh(annotations=held_out, steps=2)
+    assert (result.stage1.pseudo_labeled_videos, result.gate.outcome) == (10, "promoted")
+    assert result.scores[result.current].videos == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"class_vectors": None}, "Say what to learn"),
+        ({"holdout": "validation"}, "need --annotations"),
+        ({"annotations": "annotations.json", "subset": "trainig"}, "'trainig' is not among them"),
+        ({"classes": "golf"}, "no vector for golf"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(ActionmineError, match=message):
+        refresh(**options)
+
+
+def test_videos_in_which_nothing_stands_out_teach_nothing():
+    add_shard(Store.open_for("still", Store.open("store").space), encoded("a", np.ones((80, 8))))
+    with pytest.raises(ActionmineError, match="nothing to learn from"):
+        refresh(store="still")
