@@ -31,6 +31,7 @@ ENCODERS = {
     "b16": "openclip:ViT-B-16/openai",
     "siglip2": "openclip:ViT-B-16-SigLIP2/webli",
 }
+_STORES = ["b32-8", "b32-30", "b32-45", "b32-60", "b16-30", "siglip2-30"]
 _ABSENT = ["surfing", "archery", "skiing", "rowing"]
 Truth = dict[str, list[dict]]
 
@@ -107,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("stores", nargs="*", default=[f"{name}-30" for name in ENCODERS])
+    parser.add_argument("stores", nargs="*", default=_STORES)
     options = parser.parse_args()
     files = (options.folder / name for name in ("annotations.json", "unlabeled_truth.json"))
     videos = [video for file in files for video in json.loads(file.read_text())["database"].items()]

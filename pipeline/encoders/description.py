@@ -14,7 +14,7 @@ from pipeline.store.space import UNDECIDED, FeatureSpace, Framing
 from pipeline.store.store import Store
 
 LARGEST_STEP = 60
-FIRST_LOOK_STEP = 30
+FIRST_LOOK_STEP = 45
 
 
 class EncodingSettings(Settings):
@@ -67,8 +67,8 @@ def first_look_settings(store: Store | None, settings: EncodingSettings) -> Enco
         return settings
     say(
         f"To answer soon, the new store takes one frame in {FIRST_LOOK_STEP / UNDECIDED.fps:g} s "
-        f"(--frame-step {FIRST_LOOK_STEP}). For exact ends or short actions, make a store with "
-        "--frame-step 4."
+        f"(--frame-step {FIRST_LOOK_STEP}). For closer ends make a store with --frame-step 30, "
+        "and for actions of under 2 s with --frame-step 8."
     )
     return settings.model_copy(update={"frame_step": FIRST_LOOK_STEP})
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AnnotatedVideo
+from pipeline.files.suffixes import FEATURE_SUFFIXES
 from pipeline.messages.progress import SetProgress
 from pipeline.report.reading import Reading
 from pipeline.report.survey import read_proposals
@@ -22,7 +23,6 @@ Group = Literal["annotated", "best", "borderline", "empty", "random"]
 _YOUTUBE = "https://www.youtube.com/watch?v="
 _LONGEST = 1000
 # What `import features` records as a source.
-_ARRAY_SUFFIXES = (".npy", ".npz")
 _MOST_THUMBNAILS = 16
 _THUMBNAIL_BYTES = 48_000
 
@@ -73,7 +73,7 @@ def link_to(source: str) -> Link | None:
             link = Link(site, f"{video.source}&t=", "s")
         elif site:
             link = Link(site, f"{source.partition('#')[0]}#t=", "")
-    elif source.startswith("/") and not source.lower().endswith(_ARRAY_SUFFIXES):
+    elif source.startswith("/") and not source.lower().endswith(tuple(FEATURE_SUFFIXES)):
         # With two slashes in front, a browser on Windows would ask another machine.
         link = Link("file", f"{PurePosixPath('/', source.lstrip('/')).as_uri()}#t=", "")
     return link if link and len(link.before.encode()) <= _LONGEST else None

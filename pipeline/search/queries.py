@@ -27,7 +27,7 @@ from pipeline.workers.engine import Engine
 if TYPE_CHECKING:
     from pipeline.encoders.backbone import TextSide
 
-_TEMPLATES = ("{}", "a photo of {}")
+_TEMPLATE = "a video frame of {}"
 _LARGEST_SIDE = 2048
 
 
@@ -45,9 +45,8 @@ class Query(NamedTuple):
 
 
 def embed_phrases(text: "TextSide", phrases: Sequence[str]) -> list[Query]:
-    texts = [form.replace("{}", words_of(phrase)) for phrase in phrases for form in _TEMPLATES]
-    vectors = unit_length(text.embed(texts)).reshape(len(phrases), len(_TEMPLATES), -1)
-    return list(map(Query, phrases, unit_length(vectors.mean(axis=1))))
+    vectors = text.embed([_TEMPLATE.format(words_of(phrase)) for phrase in phrases])
+    return list(map(Query, phrases, unit_length(vectors)))
 
 
 class Example(NamedTuple):

@@ -108,7 +108,7 @@ def test_a_checked_model_gives_the_hits_its_ends(trained, tmp_path):
 
 def test_a_folder_is_encoded_cheaply_and_searched_by_a_picture_or_a_clip(cli, tmp_path, encoder):
     (tmp_path / "videos").mkdir()
-    for name, start in [("early", 2), ("late", 7)]:
+    for name, start in [("early", 2.2), ("late", 6.8)]:
         red = f"color=blue:64x48:5,drawbox=c=red:t=fill:enable='between(t,{start},{start + 2.9})'"
         make_clip(tmp_path / "videos" / f"{name}.mp4", 12, source=red)
     Image.new("RGB", (301, 200), "red").save("red.png")
@@ -120,17 +120,17 @@ def test_a_folder_is_encoded_cheaply_and_searched_by_a_picture_or_a_clip(cli, tm
     for hits in outcome.json["hits"].values():
         found = {hit["video"]: hit["segment"] for hit in hits}
         assert found == {
-            "early": pytest.approx([2, 5], abs=0.6),
-            "late": pytest.approx([7, 10], abs=0.6),
+            "early": pytest.approx([2.2, 5.2], abs=0.75),
+            "late": pytest.approx([6.8, 9.8], abs=0.75),
         }
     assert (
         len(Path("hits.csv").read_text().splitlines())
         == 1 + len(list(Path("clips").iterdir()))
         == 5
     )
-    assert "--frame-step 30" in outcome.err
+    assert "--frame-step 45" in outcome.err
     status = actionmine.status(store="store")
-    assert (status.space.stride, status.space.frame_step, status.video_seconds) == (30, 30, 24)
+    assert (status.space.stride, status.space.frame_step, status.video_seconds) == (45, 45, 24)
     assert actionmine.search("x", store="store", videos="videos").scrape.encoded == 0
 
 

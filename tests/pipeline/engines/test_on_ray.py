@@ -109,3 +109,13 @@ def test_throttling_pauses_every_downloader_and_costs_no_video(site, tmp_path):
     refused, *_, again = (r for r in site.requests if r.target == site.requests[0].target)
     assert sum(seconds < refused.seconds + 12 for seconds in starts.values()) <= 18
     assert again.seconds >= refused.seconds + 12
+
+
+def test_the_search_index_is_a_stage_on_ray(tmp_path, monkeypatch):
+    store, _ = synthetic_store(tmp_path / "store", tmp_path)
+    options = {"store": tmp_path / "store", "like": "v0:1-2", "top": 3, "engine": "ray"}
+    (exact,) = actionmine.search(**options).hits.values()
+    monkeypatch.setattr("pipeline.search.indexing._MOST_UNINDEXED_VALUES", 0)
+    (indexed,) = actionmine.search(**options).hits.values()
+    assert len(store.storage.names("index")) == 3
+    assert [(h.video, h.segment) for h in indexed] == [(h.video, h.segment) for h in exact]

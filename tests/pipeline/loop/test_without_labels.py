@@ -42,6 +42,7 @@ def test_the_classes_alone_give_a_detector_that_keeps_them(first):
     actionmine.detect(store="store", output="found.json")
     scores = actionmine.evaluate("found.json", annotations="annotations.json", subset="training")
     assert (list(scores.per_class), scores.map["0.5"] > 80) == (list(CLASS_VECTORS), True)
+    assert actionmine.report(store="store", sample=1).problems == []
     unnamed = actionmine.detect("v0", store="store", agnostic=True)
     assert {hit.label for hit in unnamed.hits} == {"action"}
 
