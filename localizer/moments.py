@@ -99,6 +99,24 @@ def find_moments(cosines: np.ndarray, outline: Outline, is_example: bool = False
     return moments[np.argsort(-moments.scores, kind="stable")]
 
 
+def rough_scores(
+    cosines: np.ndarray, salience: np.ndarray | float, firsts: np.ndarray
+) -> np.ndarray:
+    """About the best score in each of many videos, whose cells follow one another from `firsts`."""
+    starts, sizes = firsts[:-1], np.diff(firsts)
+    means = np.add.reduceat(cosines, starts) / sizes
+    above = cosines - means.repeat(sizes)
+    deviations = np.sqrt(np.add.reduceat(above**2, starts) / sizes)
+    above += deviations.repeat(sizes) * salience
+    # The mean of the best seven cells in a row stands for a moment, and the best cell for its peak.
+    lasting = np.convolve(above, np.full(7, 1 / 7))[3 : 3 + len(above)]
+    return (
+        means
+        + 0.5 * np.maximum.reduceat(lasting, starts)
+        + 0.1 * np.maximum.reduceat(above, starts)
+    )
+
+
 def _smoothed(values: np.ndarray, is_cut: np.ndarray, deviation: float) -> np.ndarray:
     """A Gaussian mean that does not reach across a cut."""
     shots = np.append(0, np.cumsum(is_cut))

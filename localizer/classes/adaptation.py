@@ -18,7 +18,7 @@ def adapted(classifier: Classifier, actions: Sequence[np.ndarray]) -> Classifier
     """`actions` has each video's pooled segments, `(N, D)`."""
     texts = unit_length(classifier.vectors.astype(np.float32))
     if len(texts) < 2:
-        return classifier
+        return replace(classifier, aliases=None)
     actions = [unit_length(own) for own in actions if len(own)]
     weight = _video_weight(actions, texts)
     mixed = np.concatenate(
@@ -34,7 +34,7 @@ def adapted(classifier: Classifier, actions: Sequence[np.ndarray]) -> Classifier
             belonging = shares[:, None] * odds / odds.sum(axis=1, keepdims=True)
             bias = _BALANCE * (bias - np.log(belonging.sum(axis=0) * len(texts) + 1e-6))
         vectors = unit_length(texts + unit_length(belonging.T @ mixed))
-    return replace(classifier, vectors=vectors, logit_scale=_SCALE, bias=bias, video_weight=weight)
+    return Classifier(vectors, _SCALE, bias=bias, video_weight=weight)
 
 
 def _video_weight(actions: Sequence[np.ndarray], texts: np.ndarray) -> float:

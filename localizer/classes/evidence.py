@@ -58,7 +58,10 @@ def _log_odds(snippets: np.ndarray, classifier: Classifier) -> np.ndarray:
     if classifier.background is None:
         return total(classifier.vectors, _SCALE_WITHOUT_RIVALS)
     scale = classifier.logit_scale
-    return total(classifier.vectors, scale) - total(classifier.background, scale)
+    aliases = [] if classifier.aliases is None else [classifier.aliases]
+    return total(np.concatenate([classifier.vectors, *aliases]), scale) - total(
+        classifier.background, scale
+    )
 
 
 def _direction(video: np.ndarray, curve: np.ndarray) -> np.ndarray:

@@ -77,6 +77,9 @@ class Classifier:
     """Added to the classes' logits."""
     video_weight: float = 0.0
     """How much a candidate is named by the video's other actions."""
+    aliases: np.ndarray | None = None  # (A, D)
+    """Vectors of narrower names, whose odds count towards the classes in `alias_of`."""
+    alias_of: tuple[int, ...] = ()
 
     def name(self, candidates: Proposals, features: np.ndarray, grid: SnippetGrid) -> Detections:
         """Each candidate, given in seconds, once for each of its `top_k` classes."""
@@ -97,6 +100,10 @@ class Classifier:
                 pooled = (1 - self.video_weight) * pooled + self.video_weight * of_the_video
             logits = self.logit_scale * pooled @ directions.T
             logits[:, : len(self.vectors)] += self.bias
+            if self.aliases is not None:
+                others = self.logit_scale * pooled @ unit_length(self.aliases).T
+                for owner, column in zip(self.alias_of, others.T, strict=True):
+                    logits[:, owner] = np.logaddexp(logits[:, owner], column)
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
             classes[part] = np.argsort(-logits[:, : len(self.vectors)], kind="stable")[:, :top_k]
             best = np.take_along_axis(odds, classes[part], axis=1)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from localizer.classes.naming import Classifier, Fusion, unit_length
-from pipeline.annotations.classes import words_of
-from pipeline.annotations.splits import other_actions
+from pipeline.annotations.classes import class_key, words_of
+from pipeline.annotations.splits import covering_classes, other_actions
 from pipeline.annotations.vocabulary import read_class_vectors
 from pipeline.baselines.prompts.stored import read_prompt_weights
 from pipeline.encoders.loading import text_side_of
@@ -107,11 +107,25 @@ def text_classifier(
         return unit_length(text.embed(texts)).reshape(len(classes), len(templates), -1).mean(axis=1)
 
     rivals = other_actions(names) if has_rivals else []
-    return Classifier(embed(names), text.logit_scale, background=embed(rivals) if rivals else None)
+    # `springboard diving` is no rival of `diving`, but more evidence for it.
+    aliases = {
+        narrower: index
+        for index, name in enumerate(names if rivals else [])
+        for narrower in covering_classes(name)
+        if class_key(narrower) not in map(class_key, names)
+    }
+    return Classifier(
+        embed(names),
+        text.logit_scale,
+        background=embed(rivals) if rivals else None,
+        aliases=embed(list(aliases)) if aliases else None,
+        alias_of=tuple(aliases.values()),
+    )
 
 
 def _with_or_without_rivals(names: list[str], given: Classifier, open_set: bool | None) -> Namers:
-    closed = replace(given, background=None)
+    plain = replace(given, aliases=None)
+    closed = replace(plain, background=None)
     if given.background is None or open_set is False:
         return Namers(names, closed)
-    return Namers(names, given if open_set or len(names) == 1 else closed, given)
+    return Namers(names, plain if open_set or len(names) == 1 else closed, given)

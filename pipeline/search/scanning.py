@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localizer.moments import Outline, find_moments
+from localizer.moments import Outline, find_moments, rough_scores
 from pipeline.hits.listing import Hit
 from pipeline.messages.progress import progress
 from pipeline.search.index import Cells, cells_in, cells_table, forget_other_shards, read_index
@@ -19,8 +19,8 @@ from pipeline.store.store import DamagedFile, Store
 from pipeline.workers.resources import this_machine
 
 _MOST_THREADS = 8
-# Moments are worked out in this many videos more than there are hits to find, and in twice those.
-_SPARE_VIDEOS = 200
+# Moments are worked out in the most promising videos: these, and some more for each hit.
+_SPARE_VIDEOS, _VIDEOS_PER_HIT = 200, 6
 
 
 class _Candidate(NamedTuple):
@@ -40,11 +40,12 @@ def find_hits(
     exact: bool = False,
 ) -> list[list[Hit]]:
     """Each query's, best first. `exact` reads the features, and works out every video."""
-    most = len(videos) if exact else 2 * top + _SPARE_VIDEOS
+    most = len(videos) if exact else _VIDEOS_PER_HIT * top + _SPARE_VIDEOS
     best: list[list[_Candidate]] = [[] for _ in queries]
     for cells, cosines, wanted in _scan(store, ledger, videos, queries, exact):
-        for heap, column in zip(best, cosines.T, strict=True):
-            promises = _promises(column, cells.firsts)
+        for heap, query, column in zip(best, queries, cosines.T, strict=True):
+            salience = 0 if query.is_example else cells.salience
+            promises = rough_scores(column, salience, cells.firsts)
             least = heap[0].promise if len(heap) == most else -np.inf
             for index in np.flatnonzero(promises >= least).tolist():
                 if cells.ids[index] in wanted:
@@ -84,12 +85,6 @@ def _scan(
                 running.append(pool.submit(scan, shard))
             yield running.popleft().result()
             show(done, "")
-
-
-def _promises(cosines: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    """A quick guess at each video's best score, which lies between its mean and its peak."""
-    means = np.add.reduceat(cosines, firsts[:-1]) / np.diff(firsts)
-    return (means + np.maximum.reduceat(cosines, firsts[:-1])) / 2
 
 
 def _hits_in(candidates: list[_Candidate], query: Query, per_video: int | None) -> list[Hit]:

@@ -14,6 +14,8 @@ class KeptClassifier(Record):
     vectors: Vectors
     logit_scale: float
     rivals: Vectors | None = None
+    aliases: Vectors | None = None
+    alias_of: tuple[int, ...] = ()
     bias: list[float] | None = None
     video_weight: float = 0.0
 
@@ -24,6 +26,8 @@ class KeptClassifier(Record):
             vectors=_rounded(classifier.vectors),
             logit_scale=classifier.logit_scale,
             rivals=None if rivals is None else _rounded(rivals),
+            aliases=None if classifier.aliases is None else _rounded(classifier.aliases),
+            alias_of=classifier.alias_of,
             bias=np.asarray(classifier.bias).tolist() if np.ndim(classifier.bias) else None,
             video_weight=classifier.video_weight,
         )
@@ -33,6 +37,8 @@ class KeptClassifier(Record):
             np.array(self.vectors),
             self.logit_scale,
             background=np.array(self.rivals) if self.rivals else None,
+            aliases=np.array(self.aliases) if self.aliases else None,
+            alias_of=self.alias_of,
             bias=np.array(self.bias) if self.bias else 0.0,
             video_weight=self.video_weight,
         )

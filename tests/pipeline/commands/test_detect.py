@@ -98,7 +98,7 @@ def test_people_get_each_action_once_and_the_json_keeps_every_detection(trained,
 
 
 def test_an_absent_class_finds_nothing(trained, monkeypatch):
-    """The videos hold high jumps and pole vaults, which are both among the rivals."""
+    """The videos hold high jumps and pole vaults, which Kinetics-400 knows."""
     axes = {"high jump": 0, "pole vault": 1, "golf": 2}
 
     def embed(texts):
@@ -112,6 +112,10 @@ def test_an_absent_class_finds_nothing(trained, monkeypatch):
     assert [hit.label for hit in result.hits] == ["HighJump"] * truth.count("HighJump")
     assert len(closed.hits) == len(truth)
     assert result.results == closed.results
+    # Its own text matches nothing, but Kinetics' `pole vault` counts towards it.
+    axes["vault"] = 3
+    vaults = actionmine.detect(**options | {"classes": "vault"}).hits
+    assert len(vaults) == truth.count("PoleVault")
 
 
 def test_a_new_file_gets_clips(clip_store, tmp_path):
