@@ -27,7 +27,7 @@ def tokenizer_for(model_name: str) -> Tokenize:
     if not is_siglip or text.get("tokenizer_mode") or options.keys() - {"clean"}:
         return open_clip.get_tokenizer(model_name)
 
-    source = place if scheme == "local-dir" else source
+    source = place if scheme == "local-dir" else str(source)
     tokenizer = Tokenizer.from_file(str(_file(source, "tokenizer.json")))
     pad, length = _read_json(source, "tokenizer_config.json")["pad_token"], text["context_length"]
     tokenizer.enable_truncation(length)
