@@ -77,7 +77,9 @@ def test_a_video_that_always_kills_its_worker_costs_one_row(tmp_path):
         while not done.wait(0.02):
             for process in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error):
-                    if process.name()[:2] == "ff" and "/poison" in " ".join(process.cmdline()):
+                    opens_it = process.name()[:2] == "ff" and "/poison" in str(process.cmdline())
+                    # The driver only has its length probed, for the progress.
+                    if opens_it and process.ppid() != os.getpid():
                         killed.add(process.ppid())
                         os.kill(process.ppid(), signal.SIGKILL)
 
