@@ -1,19 +1,21 @@
 """Mine action segments from web video, and self-train a temporal action localizer on them.
 
-These names are the whole public API. Each function is a command of the command line and takes its
-flags as keyword arguments. It returns an object whose fields are those that `--json` prints, and
-raises `ActionmineError` on bad input or a failed run.
+These names are the whole public API. Each function but `load` is a command of the command line and
+takes its flags as keyword arguments. It returns an object whose fields are those that `--json`
+prints, and raises `ActionmineError` on bad input or a failed run.
 """
 
 from pipeline.commands.baseline_gemini import baseline_gemini
 from pipeline.commands.baseline_prompts import baseline_prompts
 from pipeline.commands.compact import compact
+from pipeline.commands.compare import compare
 from pipeline.commands.demo import demo
 from pipeline.commands.detect import detect
 from pipeline.commands.doctor import doctor
 from pipeline.commands.evaluate import evaluate
 from pipeline.commands.export_features import export_features
 from pipeline.commands.export_labels import export_labels
+from pipeline.commands.export_model import export_model
 from pipeline.commands.import_checkpoint import import_checkpoint
 from pipeline.commands.import_features import import_features
 from pipeline.commands.label import label
@@ -30,22 +32,27 @@ from pipeline.commands.search import search
 from pipeline.commands.split import split
 from pipeline.commands.status import status
 from pipeline.commands.train import train
+from pipeline.detection.loaded import LoadedModel, load
 from pipeline.messages.errors import ActionmineError
 
 __all__ = [
     "ActionmineError",
+    "LoadedModel",
     "baseline_gemini",
     "baseline_prompts",
     "compact",
+    "compare",
     "demo",
     "detect",
     "doctor",
     "evaluate",
     "export_features",
     "export_labels",
+    "export_model",
     "import_checkpoint",
     "import_features",
     "label",
+    "load",
     "metrics",
     "prune",
     "refresh",

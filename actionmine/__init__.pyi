@@ -6,12 +6,13 @@ from typing import Literal
 from pipeline.baselines.gemini.run import GeminiResult
 from pipeline.commands.baseline_prompts import PromptsResult
 from pipeline.commands.compact import CompactResult
+from pipeline.commands.compare import CompareResult
 from pipeline.commands.demo import DemoResult
-from pipeline.commands.detect import DetectResult
 from pipeline.commands.doctor import DoctorResult
 from pipeline.commands.evaluate import EvaluateResult
 from pipeline.commands.export_features import ExportFeaturesResult
 from pipeline.commands.export_labels import ExportLabelsResult
+from pipeline.commands.export_model import ExportModelResult
 from pipeline.commands.import_checkpoint import ImportCheckpointResult
 from pipeline.commands.import_features import ImportFeaturesResult
 from pipeline.commands.metrics import MetricsResult
@@ -23,6 +24,9 @@ from pipeline.commands.rollback import RollbackResult
 from pipeline.commands.search import SearchResult
 from pipeline.commands.split import SplitResult
 from pipeline.commands.status import StatusResult
+from pipeline.detection.loaded import LoadedModel as LoadedModel
+from pipeline.detection.loaded import load as load
+from pipeline.detection.result import DetectResult
 from pipeline.labeling.running import LabelResult
 from pipeline.loop.result import RefreshResult
 from pipeline.loop.scaling import ScalingResult
@@ -84,7 +88,11 @@ def refresh(
     threshold: float | Literal["auto"] | None = ...,
     preset: str | None = ...,
     recipe: Literal["default", "paper"] | None = ...,
+    width: int | None = ...,
+    depth: int | None = ...,
+    epochs: int | None = ...,
     steps: int | None = ...,
+    crop_length: int | None = ...,
     learning_rate: float | None = ...,
     batch_size: int | None = ...,
     seed: int = ...,
@@ -157,7 +165,11 @@ def train(
     subset: str = ...,
     preset: str | None = ...,
     recipe: Literal["default", "paper"] | None = ...,
+    width: int | None = ...,
+    depth: int | None = ...,
+    epochs: int | None = ...,
     steps: int | None = ...,
+    crop_length: int | None = ...,
     learning_rate: float | None = ...,
     batch_size: int | None = ...,
     seed: int = ...,
@@ -189,7 +201,11 @@ def scaling(
     threshold: float | Literal["auto"] | None = ...,
     preset: str | None = ...,
     recipe: Literal["default", "paper"] | None = ...,
+    width: int | None = ...,
+    depth: int | None = ...,
+    epochs: int | None = ...,
     steps: int | None = ...,
+    crop_length: int | None = ...,
     learning_rate: float | None = ...,
     batch_size: int | None = ...,
     seed: int = ...,
@@ -200,8 +216,8 @@ def scaling(
 def detect(
     videos: str | Path | Sequence[str | Path] | None = ...,
     *,
-    store: str | Path,
-    model: str | None = ...,
+    store: str | Path | None = ...,
+    model: str | Path | None = ...,
     proposals: str | Path | None = ...,
     output: str | Path | None = ...,
     clips: str | Path | None = ...,
@@ -209,6 +225,8 @@ def detect(
     split_index: int | None = ...,
     classes: str | Sequence[str] | None = ...,
     only: Literal["base", "novel"] | None = ...,
+    named: bool = ...,
+    text_only: bool = ...,
     class_vectors: str | Path | None = ...,
     templates: str | Sequence[str] | None = ...,
     prompts: str | None = ...,
@@ -236,7 +254,17 @@ def evaluate(
     only: Literal["base", "novel"] | None = ...,
     agnostic: bool = ...,
     per_class: bool = ...,
+    errors: bool = ...,
+    plot: str | Path | None = ...,
 ) -> EvaluateResult: ...
+def compare(
+    models: str | Sequence[str] | None = ...,
+    *,
+    store: str | Path,
+    annotations: str | Path,
+    holdout: str = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> CompareResult: ...
 def status(*, store: str | Path) -> StatusResult: ...
 def remove(ids: str | Path | Sequence[str | Path], *, store: str | Path) -> RemoveResult: ...
 def compact(*, store: str | Path) -> CompactResult: ...
@@ -290,7 +318,11 @@ def export_labels(
     labels: str | None = ...,
     subset: str = ...,
     exclude: str | Path | Sequence[str | Path] | None = ...,
+    named: bool = ...,
 ) -> ExportLabelsResult: ...
+def export_model(
+    *, store: str | Path, output: str | Path, model: str | None = ...
+) -> ExportModelResult: ...
 def baseline_prompts(
     *,
     store: str | Path,

@@ -40,9 +40,9 @@ from pipeline.store.labels import label_folder, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
-from pipeline.training.planning import TrainingSettings
 from pipeline.training.running import run_training
 from pipeline.training.selection import LabeledSettings
+from pipeline.training.settings import TrainingSettings
 from pipeline.workers.resources import Node
 
 THRESHOLDS = (0.05, 0.15, 0.4, 0.5)

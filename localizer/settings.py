@@ -16,5 +16,10 @@ def part_name(default: str | None) -> Any:
     return Field(default, pattern=r"^[a-z]\w*$", exclude_if=lambda name: name == default)
 
 
+def added(default: object) -> Any:
+    """A field that the first release lacks. Its default is not stored either."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
 def load_part(package: str, name: str) -> ModuleType:
     return importlib.import_module(f"localizer.{package}.{name}")

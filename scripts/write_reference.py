@@ -36,6 +36,7 @@ def stub() -> str:
         "from pathlib import Path",
         "from typing import Literal",
         "from pipeline.messages.errors import ActionmineError as ActionmineError",
+        "from pipeline.detection.loaded import LoadedModel as LoadedModel, load as load",
     ]
     definitions = []
     for function in map(operation_of, COMMANDS):

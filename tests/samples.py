@@ -17,8 +17,9 @@ from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.weights import serialize_weights
 from pipeline.store.writer import ShardWriter
-from pipeline.training.planning import TrainingSettings, plan_job
+from pipeline.training.planning import plan_job
 from pipeline.training.selection import select_labeled
+from pipeline.training.settings import TrainingSettings
 
 SPACE = FeatureSpace(dimension=8)
 TINY = Architecture(width=16, attention_window=5, levels=4)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from localizer.classes.examples import class_agreement
 from localizer.classes.naming import Classifier, unit_length
 
 _SCALE = 30.0
@@ -20,7 +21,9 @@ def adapted(classifier: Classifier, actions: Sequence[np.ndarray]) -> Classifier
     if len(texts) < 2:
         return replace(classifier, aliases=None)
     actions = [unit_length(own) for own in actions if len(own)]
-    weight = _video_weight(actions, texts)
+    # Text is often wrong, so half of the full agreement counts as all of it.
+    agreement = class_agreement([(own @ texts.T).argmax(1) for own in actions], len(texts))
+    weight = min(2 * agreement, _MOST_VIDEO_WEIGHT)
     mixed = np.concatenate(
         [(1 - weight) * own + weight * unit_length(own.mean(0)) for own in actions]
     )
@@ -35,17 +38,3 @@ def adapted(classifier: Classifier, actions: Sequence[np.ndarray]) -> Classifier
             bias = _BALANCE * (bias - np.log(belonging.sum(axis=0) * len(texts) + 1e-6))
         vectors = unit_length(texts + unit_length(belonging.T @ mixed))
     return Classifier(vectors, _SCALE, bias=bias, video_weight=weight)
-
-
-def _video_weight(actions: Sequence[np.ndarray], texts: np.ndarray) -> float:
-    """High if a video's actions tend to be of one class, as in a sport's broadcast."""
-    counts = np.array(
-        [np.bincount((own @ texts.T).argmax(1), minlength=len(texts)) for own in actions]
-    )
-    sizes = counts.sum(axis=1)
-    pairs = sizes * (sizes - 1)
-    if not pairs.any():
-        return 0.0
-    agreement = np.mean((counts * (counts - 1)).sum(axis=1)[pairs > 0] / pairs[pairs > 0])
-    chance = np.sum((counts.sum(axis=0) / sizes.sum()) ** 2)
-    return float(np.clip(2 * (agreement - chance) / max(1 - chance, 1e-6), 0, _MOST_VIDEO_WEIGHT))

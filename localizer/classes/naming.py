@@ -1,7 +1,8 @@
 """Naming candidates: pool their features, compare with a vector per class, and keep the best."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -81,12 +82,39 @@ class Classifier:
     """Vectors of narrower names, whose odds count towards the classes in `alias_of`."""
     alias_of: tuple[int, ...] = ()
 
+    @property
+    def num_classes(self) -> int:
+        return len(self.vectors)
+
+    def only(self, classes: list[int]) -> "Classifier":
+        """Of a classifier without a bias."""
+        own = [index for index, owner in enumerate(self.alias_of) if owner in classes]
+        return replace(
+            self,
+            vectors=self.vectors[classes],
+            aliases=self.aliases[own] if own and self.aliases is not None else None,
+            alias_of=tuple(classes.index(self.alias_of[index]) for index in own),
+        )
+
+    def logits(self, pooled: np.ndarray) -> np.ndarray:
+        """For `(N, D)` segments: a column for each class, and then for each rival."""
+        logits = self.logit_scale * pooled @ self.directions.T
+        logits[:, : len(self.vectors)] += self.bias
+        if self.aliases is not None:
+            others = self.logit_scale * pooled @ unit_length(self.aliases).T
+            for owner, column in zip(self.alias_of, others.T, strict=True):
+                logits[:, owner] = np.logaddexp(logits[:, owner], column)
+        return logits
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        rivals = [] if self.background is None else [self.background]
+        return unit_length(np.concatenate([self.vectors, *rivals]).astype(np.float32))
+
     def name(self, candidates: Proposals, features: np.ndarray, grid: SnippetGrid) -> Detections:
         """Each candidate, given in seconds, once for each of its `top_k` classes."""
         pool = self.pooling(features, grid)
-        rivals = [] if self.background is None else [self.background]
-        directions = unit_length(np.concatenate([self.vectors, *rivals]).astype(np.float32))
-        top_k = min(self.top_k, len(self.vectors))
+        top_k = min(self.top_k, self.num_classes)
         classes = np.zeros((len(candidates), top_k), int)
         class_scores = np.zeros(classes.shape)
         of_the_video = np.zeros(0)
@@ -98,14 +126,9 @@ class Classifier:
             pooled = unit_length(pool(candidates.segments[part]))
             if self.video_weight:
                 pooled = (1 - self.video_weight) * pooled + self.video_weight * of_the_video
-            logits = self.logit_scale * pooled @ directions.T
-            logits[:, : len(self.vectors)] += self.bias
-            if self.aliases is not None:
-                others = self.logit_scale * pooled @ unit_length(self.aliases).T
-                for owner, column in zip(self.alias_of, others.T, strict=True):
-                    logits[:, owner] = np.logaddexp(logits[:, owner], column)
+            logits = self.logits(pooled)
             odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-            classes[part] = np.argsort(-logits[:, : len(self.vectors)], kind="stable")[:, :top_k]
+            classes[part] = np.argsort(-logits[:, : self.num_classes], kind="stable")[:, :top_k]
             best = np.take_along_axis(odds, classes[part], axis=1)
             class_scores[part] = best / odds.sum(axis=1, keepdims=True)
         scores = fuse(candidates.scores.repeat(top_k), class_scores.ravel(), self.fusion)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from localizer.settings import Parameters, part_name
+from localizer.settings import Parameters, added, part_name
 
 RecipeName = Literal["default", "paper"]
 _DISTRUST_POWER = 6
@@ -56,6 +56,8 @@ class Recipe(Parameters):
     teacher_decay: float = Field(default=0.999, gt=0, lt=1)
     teacher_turnovers: PositiveFloat = 3.0
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
+    learns_classes: bool = added(False)
+    """Whether its models get a probe for their labels' names."""
 
     def weight_of(self, mean_score: float) -> float:
         """Of a pseudo-labeled video.

@@ -1,6 +1,6 @@
 """Average precision and recall of temporal detections, as ActivityNet defines them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -94,8 +94,9 @@ class Ranking:
 
     hits: np.ndarray  # (thresholds, N)
     counted: np.ndarray  # (thresholds, N) false for a miss that is excused
-    videos: np.ndarray  # (N,) indices into the sorted video ids
+    videos: np.ndarray  # (N,) indices into `ids`
     num_true: np.ndarray  # (videos,)
+    ids: list[str]
 
     def score(self, copies: np.ndarray | None = None) -> ClassScore:
         """With `copies`, each video counts that many times."""
@@ -112,11 +113,33 @@ class Ranking:
 
         Every ranking of the same videos gets the same draws, so two models' samples are paired.
         """
-        # Samples are stored, and only NumPy's legacy generator promises the same draws for good.
-        rng, size = np.random.RandomState(0), len(self.num_true)
-        draws = (rng.randint(size, size=size) for _ in range(num_samples))
-        scores = (self.score(np.bincount(draw, minlength=size)) for draw in draws)
-        return np.array([score.average_precision.mean() for score in scores])
+        draws = resamplings(len(self.num_true), num_samples)
+        return np.array([self.score(copies).average_precision.mean() for copies in draws])
+
+
+def resamplings(num_videos: int, num_samples: int) -> Iterator[np.ndarray]:
+    """How often each video is drawn."""
+    # Samples are stored, and only NumPy's legacy generator promises the same draws for good.
+    rng = np.random.RandomState(0)
+    for _ in range(num_samples):
+        yield np.bincount(rng.randint(num_videos, size=num_videos), minlength=num_videos)
+
+
+def bootstrap_classes(
+    classes: Sequence[Ranking], videos: Sequence[str], num_samples: int
+) -> np.ndarray:
+    """As `Ranking.bootstrap`, of the mean over the classes that a draw holds."""
+    place = {video: index for index, video in enumerate(sorted(videos))}
+    places = [np.array([place[video] for video in ranking.ids], int) for ranking in classes]
+    means = []
+    for copies in resamplings(len(videos), num_samples):
+        scores = [
+            ranking.score(copies[own]).average_precision.mean()
+            for ranking, own in zip(classes, places, strict=True)
+            if copies[own] @ ranking.num_true
+        ]
+        means.append(np.mean(scores) if scores else 0.0)
+    return np.array(means)
 
 
 def rank_detections(
@@ -149,4 +172,5 @@ def rank_detections(
         counted=hits | ~np.concatenate(all_excused)[order],
         videos=np.repeat(np.arange(len(videos)), sizes)[order],
         num_true=np.array([len(truth.get(video, nothing)) for video in videos], int),
+        ids=videos,
     )

@@ -64,7 +64,13 @@ def read_results(path: Path) -> ResultsFile:
         raise ActionmineError(f"{path}: {first_problem(error)}") from None
 
 
-def write_results(path: Path, results: Results, excluded: Mapping[str, str] | None = None) -> None:
+def write_results(
+    path: Path,
+    results: Results,
+    excluded: Mapping[str, str] | None = None,
+    made_with: Record | None = None,
+) -> None:
     # ActivityNet's own evaluator refuses a file without the two other fields.
     content = {"version": "actionmine", "results": results, "external_data": {}}
-    write_file(path, to_json(content | ({"excluded_videos": excluded} if excluded else {})))
+    ours = {"excluded_videos": excluded, "made_with": made_with}
+    write_file(path, to_json(content | {key: value for key, value in ours.items() if value}))

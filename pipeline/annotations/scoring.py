@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from localizer.metrics.precision import ClassScore, rank_detections
+from localizer.metrics.precision import ClassScore, Ranking, rank_detections
 from pipeline.annotations.classes import class_key
 from pipeline.annotations.dataset import (
     AGNOSTIC_LABEL,
@@ -124,6 +124,13 @@ def mean_of(runs: Sequence[ScoresBySide]) -> ScoresBySide:
 def _score_classes(
     results: Results, videos: Videos, thresholds: Sequence[float], agnostic: bool
 ) -> dict[str, ClassScore]:
+    rankings = rank_classes(results, videos, thresholds, agnostic)
+    return {label: ranking.score() for label, ranking in rankings.items()}
+
+
+def rank_classes(
+    results: Results, videos: Videos, thresholds: Sequence[float], agnostic: bool = False
+) -> dict[str, Ranking]:
     key_of: Callable[[str], str] = (lambda _: AGNOSTIC_LABEL) if agnostic else class_key
     labels = {}
     actions: dict[str, dict[str, list[Action]]] = defaultdict(lambda: defaultdict(list))
@@ -141,7 +148,7 @@ def _score_classes(
             {video: segments_of(true) for video, true in actions[key].items()},
             thresholds,
             ambiguous,
-        ).score()
+        )
         for key in sorted(actions)
     }
 

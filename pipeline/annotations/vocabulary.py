@@ -52,7 +52,7 @@ def resolve_class_names(arguments: Sequence[str]) -> list[str]:
         names += read_class_names(user_path(argument)) if is_file else [argument.strip()]
     if not all(map(class_key, names)):
         raise ActionmineError("A class's name is empty.")
-    return _distinct(names)
+    return distinct_names(names)
 
 
 def read_class_names(path: Path) -> list[str]:
@@ -60,11 +60,11 @@ def read_class_names(path: Path) -> list[str]:
     if path.is_file() and is_json(path):
         content = read_json(path)
         if isinstance(content, list) and content and all(isinstance(n, str) for n in content):
-            return _distinct(
+            return distinct_names(
                 class_name_at(f"{path}, entry {n}", name) for n, name in enumerate(content, 1)
             )
     elif path.is_file() and not find_annotation_table(path):
-        return _distinct(read_class_list(path))
+        return distinct_names(read_class_list(path))
     elif not path.exists():
         raise ActionmineError(f"There is no file of class names at {path}.")
     names = read_annotations(path).classes
@@ -73,7 +73,7 @@ def read_class_names(path: Path) -> list[str]:
     return names
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
+def distinct_names(names: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for name in names:
         first.setdefault(class_key(name), name)

@@ -19,6 +19,7 @@ COMMANDS: list[Words] = [
     ("scaling",),
     ("detect",),
     ("evaluate",),
+    ("compare",),
     ("status",),
     ("remove",),
     ("compact",),
@@ -33,12 +34,13 @@ COMMANDS: list[Words] = [
     ("import", "checkpoint"),
     ("export", "features"),
     ("export", "labels"),
+    ("export", "model"),
     ("baseline", "prompts"),
     ("baseline", "gemini"),
 ]
 GROUPS = {
     "import": "Add features or a checkpoint made elsewhere.",
-    "export": "Write features or pseudo-labels for other tools.",
+    "export": "Write features, pseudo-labels or a model for use elsewhere.",
     "baseline": "Run a system that the paper compares itself with.",
 }
 

@@ -6,11 +6,13 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from pipeline.annotations import scoring
+from pipeline.annotations.diagnosis import Errors, diagnose_results
 from pipeline.annotations.reading import read_annotations
 from pipeline.annotations.splits import Side, Split, read_splits
 from pipeline.commands.calling import command
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted, format_table
+from pipeline.report.plots import check_plot_path, plot_errors
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Files, Index, as_list
 
@@ -32,6 +34,8 @@ class EvaluateResult(scoring.ScoresBySide, Result):
     """The mean over the runs."""
 
     runs: list[Run]
+    errors: Errors | None = None
+    plot: str | None = None
     show_classes: bool = Field(default=False, exclude=True)
 
     def summary(self) -> str:
@@ -58,7 +62,14 @@ class EvaluateResult(scoring.ScoresBySide, Result):
             title += f", without {counted(excluded, 'excluded video')}"
         if self.show_classes:
             rows += [row(name, ap.values()) for name, ap in self.per_class.items()]
-        return f"{title}:\n" + format_table(["tIoU", *self.map, "average"], rows)
+        lines = [f"{title}:", format_table(["tIoU", *self.map, "average"], rows)]
+        if self.errors:
+            lines += [
+                "",
+                self.errors.describe(),
+                f"Drew this, with a confusion matrix, in {self.plot}.",
+            ]
+        return "\n".join(lines)
 
 
 @command
@@ -73,6 +84,8 @@ def evaluate(
     only: Side | None = None,
     agnostic: bool = False,
     per_class: bool = False,
+    errors: bool = False,
+    plot: File | None = None,
 ) -> EvaluateResult:
     """Score detections with ActivityNet's mAP.
 
@@ -86,6 +99,8 @@ def evaluate(
         only: The constrained protocol: only this side's classes, on the videos that hold them.
         agnostic: Ignore the labels.
         per_class: Print each class's AP too.
+        errors: Split the lost mAP by kind of error, by class and by length, and draw it.
+        plot: The .png, .svg or .pdf file for that. Default: NAME.errors.png beside the results.
     """
     annotated = read_annotations(annotations)
     splits: Sequence[Split | None] = read_splits(split, split_index) or [None]
@@ -96,6 +111,14 @@ def evaluate(
             f"{split} has {len(splits)} splits, but there are {len(results)} results files. "
             "Give one a split, in order, or choose a split with --split-index."
         )
+    if plot and not errors:
+        raise ActionmineError("--plot needs --errors.")
+    if errors and (len(results) > 1 or len(splits) > 1):
+        raise ActionmineError("--errors takes one results file, and at most one split.")
+    if errors:
+        plot = plot or results[0].with_suffix(".errors.png")
+        check_plot_path(plot)
+    diagnosis = None
     thresholds = scoring.parse_thresholds(tiou or scoring.THUMOS_TIOU)
     annotated.subset(subset)
     runs = []
@@ -107,6 +130,8 @@ def evaluate(
                 classes.require_covers(annotated)
             scope = scoring.restricted(scored, classes.keys(only)) if classes and only else scored
             scores = scoring.score_results(found, scope, thresholds, ignores_labels, classes)
+            if errors:
+                diagnosis = diagnose_results(found, scope, thresholds, ignores_labels)
             runs.append(
                 Run(
                     **dict(scores),
@@ -118,4 +143,12 @@ def evaluate(
                     excluded_videos=excluded,
                 )
             )
-    return EvaluateResult(**dict(scoring.mean_of(runs)), runs=runs, show_classes=per_class)
+    if diagnosis and plot:
+        plot_errors(diagnosis, plot)
+    return EvaluateResult(
+        **dict(scoring.mean_of(runs)),
+        runs=runs,
+        errors=diagnosis,
+        plot=plot and str(plot),
+        show_classes=per_class,
+    )

@@ -1,22 +1,28 @@
 """`export labels`: pseudo-labels as annotations that ActionFormer's and OpenTAD's loaders read."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
+from localizer.grid import SnippetGrid
 from localizer.segments import Proposals
 from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.annotations.idsets import excluded_by
 from pipeline.commands.calling import command
+from pipeline.detection.naming import Namers, own_namers
 from pipeline.files.paths import write_file
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Files, Location
+from pipeline.store.features import VideoFeatures
 from pipeline.store.labels import LabelSet, list_label_sets, require_label_set, stream_labels
 from pipeline.store.ledger import read_ledger
 from pipeline.store.models import current_model, require_model
 from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
 
 
 class ExportLabelsResult(Result):
@@ -43,6 +49,7 @@ def export_labels(
     labels: str | None = None,
     subset: str = "training",
     exclude: Files | None = None,
+    named: bool = False,
 ) -> ExportLabelsResult:
     """Write pseudo-labels as ActivityNet JSON, for ActionFormer or OpenTAD to train on.
 
@@ -52,11 +59,13 @@ def export_labels(
         labels: A label set. Default: the only one, or that behind the current model.
         subset: The subset in which the file puts its videos.
         exclude: Lists or annotations whose videos are left out, such as your test set.
+        named: Give each its class, with the labeler's confidence in it. This reads the features.
     """
     opened = Store.open(store)
     label_set = require_label_set(opened, labels) if labels else _default_label_set(opened)
     ledger = read_ledger(opened)
     barred = excluded_by(exclude, ledger.stored)
+    namers = _namers_of(opened, label_set) if named else None
     database, empty, excluded = {}, 0, 0
     for video, found in stream_labels(
         opened, ledger, label_set.folder, label_set.shards, label_set.threshold
@@ -69,6 +78,9 @@ def export_labels(
         else:
             seconds = ledger.stored[video].duration_seconds
             database[video] = database_entry(found, seconds, opened.space.fps, subset)
+    if namers:
+        for features in ledger.stream_features(opened, database):
+            _add_classes(database[features.id]["annotations"], features, namers, opened.space.grid)
     write_file(output, to_json({"version": "actionmine", "database": database}))
     return ExportLabelsResult(
         labels=label_set.name,
@@ -78,6 +90,22 @@ def export_labels(
         excluded=excluded,
         output=str(output),
     )
+
+
+def _namers_of(store: Store, label_set: LabelSet) -> Namers:
+    namers = own_namers(StoredModel(store, require_model(store, label_set.model)))
+    if namers is None:
+        raise ActionmineError(f"--named needs classes, and the labeler {label_set.model} has none.")
+    return namers
+
+
+def _add_classes(
+    labels: list[dict[str, Any]], video: VideoFeatures, namers: Namers, grid: SnippetGrid
+) -> None:
+    found = Proposals(*(np.array([one[key] for one in labels]) for key in ("segment", "score")))
+    named, classes = replace(namers.classifier, fusion="class").name(found, video.features, grid)
+    for label, index, confidence in zip(labels, classes.tolist(), named.scores, strict=True):
+        label.update(label=namers.names[index], label_id=index, class_score=round(confidence, 4))
 
 
 def _default_label_set(store: Store) -> LabelSet:

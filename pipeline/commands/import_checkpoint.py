@@ -6,7 +6,7 @@ from pipeline.schema.records import Result
 from pipeline.schema.settings import Count, File, Location
 from pipeline.store import models
 from pipeline.store.store import Store
-from pipeline.training.presets import DEFAULT_PRESET, find_preset
+from pipeline.training.presets import PAPER_PRESET, find_preset
 
 _WHAT_MAKES_A_MODEL = ("weights_digest", "architecture", "suppression")
 
@@ -36,7 +36,7 @@ def import_checkpoint(
     *,
     store: Location,
     name: str,
-    preset: str = DEFAULT_PRESET,
+    preset: str = PAPER_PRESET,
     attention_window: Count | None = None,
     heads: Count | None = None,
 ) -> ImportCheckpointResult:

@@ -48,7 +48,7 @@ def scaling(
         opened = opened.under(lease)
         repair_models(opened)
         planner = Planner(
-            opened, read_ledger(opened), truth, settings, precision=computing.precision
+            opened, read_ledger(opened), truth, settings, engine, precision=computing.precision
         )
         result = measure_scaling(planner, engine, computing.precision, sizes)
     if output:

@@ -53,7 +53,10 @@ class ModelStatus(Result):
             parts[-1] += f" from {self.parent}"
         if self.score:
             caveat = "" if self.comparable else " (another holdout: not comparable)"
-            parts.append(f"average AP {self.score.average:.1f} on {self.score.subset}{caveat}")
+            named = f" and mAP {self.score.named.average:.1f}" if self.score.named else ""
+            parts.append(
+                f"average AP {self.score.average:.1f}{named} on {self.score.subset}{caveat}"
+            )
         else:
             parts.append("unchecked")
         return ", ".join(parts)

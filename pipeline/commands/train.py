@@ -1,5 +1,7 @@
 """`train`: choose the videos, and have a model trained on them."""
 
+from functools import partial
+
 from pipeline.annotations.idsets import videos_named_in
 from pipeline.annotations.reading import read_annotations
 from pipeline.commands.calling import command
@@ -14,10 +16,13 @@ from pipeline.store.ledger import read_ledger
 from pipeline.store.models import check_new_name, require_model, whole_card
 from pipeline.store.repair import repair_models
 from pipeline.store.store import Store
+from pipeline.training.classes import ClassJob
+from pipeline.training.job import Job
 from pipeline.training.lineage import trained_on
-from pipeline.training.planning import TrainingSettings, plan_job
+from pipeline.training.planning import plan_job
 from pipeline.training.running import TrainResult, run_training
 from pipeline.training.selection import LabeledSettings, select_labeled, select_pool
+from pipeline.training.settings import TrainingSettings
 from pipeline.workers.engine import Computing
 
 
@@ -37,12 +42,14 @@ def train(
 ) -> TrainResult:
     """Train a localizer: stage 1 on labeled videos, or stage 2 with pseudo-labels too.
 
+    It learns the labels' classes as well.
+
     Args:
         store: A folder or an s3:// prefix.
         name: The new model's name.
         pseudo_labels: A label set, for stage 2.
         init: The model to start from. Default in stage 2: the one that made the pseudo-labels.
-            Its preset and recipe are the defaults; without one they are thumos14 and default.
+            Its preset and recipe are the defaults.
         pool: A list or annotations: use pseudo-labels only for its videos.
         pool_subset: Only this subset of --pool.
         pool_size: Use a fixed sample of this many unlabeled videos.
@@ -70,9 +77,20 @@ def train(
             if not unlabeled.videos:
                 raise ActionmineError(unlabeled.describe())
             say(unlabeled.describe())
-        job = plan_job(opened, ledger, name, training, labeled, unlabeled, parent)
+        engine = choose_engine(computing.engine, training.workers)
+        plan = partial(
+            plan_job, opened, ledger, name, labeled=labeled, pool=unlabeled, parent=parent
+        )
+        job = next(filter(Job.is_begun, map(plan, training.earlier_readings(parent))), None)
+        if job is None and not (training.preset or parent):
+            training, choice = training.with_chosen_preset(engine.nodes(), len(labeled.segments), 0)
+            say(choice)
+        job = job or plan(training)
         teachers = [parent, whole_card(opened, label_set.model) if label_set else None]
         seen = [trained_on(opened, ledger, card) for card in teachers if card]
         job = job.inheriting(set().union(*seen))
-        engine = choose_engine(computing.engine, training.workers)
-        return run_training(job, engine, training.workers, computing.precision)
+        result = run_training(job, engine, training.workers, computing.precision)
+        classes = ClassJob(opened, ledger, require_model(opened, name), labeled, unlabeled)
+        if classes.is_due():
+            classes.run()
+        return result.with_classes(opened)

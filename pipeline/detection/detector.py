@@ -1,4 +1,4 @@
-"""A stored model on the best device at hand."""
+"""A model on the best device at hand."""
 
 from collections.abc import Sequence
 
@@ -8,18 +8,17 @@ from localizer.model.frozen import freeze
 from localizer.segments import Proposals
 from localizer.settings import load_part
 from pipeline.store.features import VideoFeatures
-from pipeline.store.models import ModelCard
-from pipeline.store.store import Store
-from pipeline.store.weights import load_localizer
+from pipeline.store.whole_model import Model
 from pipeline.workers.devices import best_device, computing_in, localizer_dtype
 
 
 class Detector:
-    def __init__(self, store: Store, card: ModelCard, precision: str = "auto") -> None:
-        self._card, self._grid = card, store.space.grid
+    def __init__(self, model: Model, precision: str = "auto") -> None:
+        card = model.card
+        self._card, self._grid = card, card.space.grid
         self._device = best_device()
         self._dtype = localizer_dtype(self._device, precision, card.architecture.width)
-        self._model = freeze(load_localizer(store, card).to(self._device), self._dtype)
+        self._model = freeze(model.localizer().to(self._device), self._dtype)
 
     def propose(self, video: VideoFeatures, limit: int | None = None) -> Proposals:
         settings, seconds = self._card.suppression, [video.duration_seconds]

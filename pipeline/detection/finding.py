@@ -1,11 +1,13 @@
 """A video's detections: the candidates of a model or of a file, named if there are classes."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from localizer.classes.naming import best_of_each_class
 from localizer.decoding.nms import Suppression
+from localizer.grid import SnippetGrid
 from localizer.segments import Proposals
 from pipeline.annotations.results import Detection, as_detections
 from pipeline.baselines.proposals import ProposalFile
@@ -13,8 +15,10 @@ from pipeline.detection.naming import Namers
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Count, Score, Settings
 from pipeline.store.features import VideoFeatures
-from pipeline.store.models import ModelCard
-from pipeline.store.store import Store
+from pipeline.store.whole_model import Model
+
+if TYPE_CHECKING:
+    from pipeline.detection.detector import Detector
 
 
 class DetectionSettings(Settings):
@@ -27,27 +31,30 @@ class DetectionSettings(Settings):
     cutoff: Score | None = None
     """The lowest actionness in the ranked list. Default: the best on the model's holdout."""
     agnostic: bool = False
-    """Do not name the actions with the classes that the model keeps."""
+    """Do not name the actions with the classes that the model's refresh was given."""
     candidates: bool = False
     """Give all of the model's candidates, unnamed and before Soft-NMS."""
 
 
 @dataclass
 class Finder:
-    store: Store
-    card: ModelCard | None
+    grid: SnippetGrid
+    model: Model | None
     given: ProposalFile | None
     namers: Namers | None
     settings: DetectionSettings
     precision: str
+    detector: "Detector | None" = None
+    """The model's, if it is loaded already."""
 
     def __post_init__(self) -> None:
         if self.given and not self.namers:
             raise ActionmineError("--proposals needs classes. `evaluate` scores them as they are.")
-        if self.card and not self.given:
+        self.card = self.model.card if self.model else None
+        if self.model and not self.given:
             from pipeline.detection.detector import Detector
 
-            self._detector = Detector(self.store, self.card, self.precision)
+            self._detector = self.detector or Detector(self.model, self.precision)
 
     def find(self, video: VideoFeatures) -> tuple[list[Detection], Proposals]:
         """All detections, and the class-agnostic segments that they come from."""
@@ -66,7 +73,7 @@ class Finder:
     def _named(
         self, video: VideoFeatures, candidates: Proposals, namers: Namers
     ) -> list[Detection]:
-        named = namers.classifier.name(candidates, video.features, self.store.space.grid)
+        named = namers.classifier.name(candidates, video.features, self.grid)
         suppression = self.card.suppression if self.card else Suppression()
         fixed_length = self.card.architecture.resample_to if self.card else None
         length, limit = fixed_length or len(video.features), self.settings.max_detections

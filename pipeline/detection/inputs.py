@@ -24,7 +24,7 @@ from pipeline.sources.resolve import resolve_sources
 from pipeline.store.features import VideoFeatures, features_in
 from pipeline.store.ids import IdIndex, require_match
 from pipeline.store.ledger import Ledger
-from pipeline.store.store import Store
+from pipeline.store.space import FeatureSpace
 from pipeline.video.failures import Reason
 from pipeline.workers.engine import Engine
 
@@ -40,7 +40,7 @@ class Inputs:
         cls,
         videos: Sequence[Location] | None,
         listed: SubsetSettings,
-        store: Store,
+        space: FeatureSpace,
         ledger: Ledger,
         given: ProposalFile | None,
     ) -> "Inputs":
@@ -54,7 +54,7 @@ class Inputs:
             raise ActionmineError("The store has no encoded video. Name a file or a URL.")
         annotated = listed.read()
         if annotated:
-            check_lengths(annotated.under_ids(ledger.stored), ledger, store.space)
+            check_lengths(annotated.under_ids(ledger.stored), ledger, space)
         stored = listed.choose_among(ledger.stored, annotated, "the store")
         if given:
             given.use_ids(ledger.stored)
@@ -110,14 +110,12 @@ class Inputs:
         with progress(step, 1, "s of video") as set_progress, every(1.0, show):
             yield
 
-    def features(
-        self, store: Store, ledger: Ledger, engine: Engine, precision: str, failures: dict[str, str]
+    def encode_new(
+        self, space: FeatureSpace, engine: Engine, precision: str, failures: dict[str, str]
     ) -> Iterator[VideoFeatures]:
         """A new video that fails is noted in `failures`, with the reason."""
-        yield from ledger.stream_features(store, self.stored)
         if not self.new:
             return
-        space = store.space
         space.require_encoder()
         assert space.preprocessing
         scraper = Scraper(Fetcher(space.preprocessing.resize), space, precision, self.meter)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from localizer.classes.evidence import PRESENT_PROBABILITY
-from localizer.classes.naming import fuse
+from localizer.classes.naming import Classifier, fuse
 from localizer.decoding.nms import vote
 from localizer.decoding.shortlist import distinct
 from localizer.segments import Proposals
@@ -60,13 +60,23 @@ class Ranking:
     def _name(
         self, video: VideoFeatures, actions: Proposals
     ) -> tuple[list[str], np.ndarray, np.ndarray]:
-        namers, grid = self._finder.namers, self._finder.store.space.grid
-        is_there = np.ones(len(actions), bool)
+        namers, grid = self._finder.namers, self._finder.grid
         if namers is None:
-            return [AGNOSTIC_LABEL] * len(actions), actions.scores, is_there
-        classifier = replace(namers.with_rivals or namers.classifier, top_k=1, fusion="class")
-        named, classes = classifier.name(actions, video.features, grid)
-        if namers.with_rivals:
-            is_there = named.scores >= PRESENT_PROBABILITY
-        scores = fuse(actions.scores, named.scores, namers.classifier.fusion)
-        return [namers.names[index] for index in classes], scores, is_there
+            return [AGNOSTIC_LABEL] * len(actions), actions.scores, np.ones(len(actions), bool)
+
+        def best_of(classifier: Classifier) -> tuple[np.ndarray, np.ndarray]:
+            best = replace(classifier, top_k=1, fusion="class")
+            named, classes = best.name(actions, video.features, grid)
+            return named.scores, classes
+
+        if namers.is_learned is None:
+            sureness, classes = best_of(namers.with_rivals or namers.classifier)
+            presence = sureness if namers.with_rivals else np.ones(len(actions))
+        else:
+            sureness, classes = best_of(namers.classifier)
+            presence = sureness if namers.has_learned_rivals else np.ones(len(actions))
+            if namers.with_rivals:
+                by_text = np.minimum(presence, best_of(namers.with_rivals)[0])
+                presence = np.where(namers.is_learned[classes], presence, by_text)
+        scores = fuse(actions.scores, sureness, namers.classifier.fusion)
+        return [namers.names[index] for index in classes], scores, presence >= PRESENT_PROBABILITY

@@ -48,6 +48,10 @@ def backbone_of(space: FeatureSpace) -> "Backbone":
     return backbone
 
 
+def may_have_text(space: FeatureSpace) -> bool:
+    return space.encoder is not None and not space.encoder.startswith("timm:")
+
+
 def text_side_of(space: FeatureSpace) -> "TextSide":
     text = backbone_of(space).text
     if text is None:

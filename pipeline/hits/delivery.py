@@ -27,13 +27,13 @@ class Delivery(Settings):
             check_clips_folder(self.clips)
 
     def complete(
-        self, hits: Sequence[Hit], store: Store, ledger: Ledger, new: Sequence[Video] = ()
+        self, hits: Sequence[Hit], store: Store | None, ledger: Ledger, new: Sequence[Video] = ()
     ) -> list[Hit]:
         """With links and clips. `new` are videos from outside the store."""
         videos = {video.id: video for video in new}
         for video in {hit.video for hit in hits} - videos.keys():
             stored = ledger.stored[video]
-            copy = f"{store.storage.location}/{stored.kept}" if stored.kept else None
+            copy = f"{store.storage.location}/{stored.kept}" if store and stored.kept else None
             videos[video] = Video(video, stored.source, copy)
         linked = [
             hit.model_copy(update={"link": link_to(videos[hit.video], *hit.segment)})

@@ -18,6 +18,7 @@ from pipeline.store.features import read_features
 from pipeline.store.labels import LabelSet, label_folder, put_label_set, write_labels
 from pipeline.store.models import ModelCard, read_weights
 from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
 from pipeline.workers.engine import Engine, Stage, StageWorker
 from pipeline.workers.resources import plan_inference, replan_inference
 
@@ -112,7 +113,7 @@ class Label(StageWorker):
         from pipeline.detection.detector import Detector
 
         self._store, self._card, self._threads, self._meter = store, card, threads, meter
-        self._detector = Detector(store, card, precision)
+        self._detector = Detector(StoredModel(store, card), precision)
 
     def __call__(self, shards: pa.Table) -> Iterator[pa.Table]:
         from pipeline.workers.devices import on_threads

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from localizer.classes.naming import Classifier
+from pipeline.annotations.classes import class_key
 from pipeline.annotations.vocabulary import read_class_vectors, resolve_class_names
-from pipeline.detection.naming import text_classifier
+from pipeline.detection.texts import text_classifier
 from pipeline.encoders.loading import text_side_of
 from pipeline.loop.settings import WantedClasses
 from pipeline.schema.records import fingerprint
@@ -27,6 +28,8 @@ class GivenClasses:
             self.names, self._vectors = read_class_vectors(file, space.dimension, self.names)
         vectors = None if self._vectors is None else self._vectors.tolist()
         self.fingerprint = fingerprint(self.names, vectors)
+        self.vectors = dict(zip(map(class_key, self.names), vectors or [], strict=False))
+        """The user's own, by class key."""
 
     @cached_property
     def classifier(self) -> Classifier:

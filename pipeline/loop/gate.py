@@ -19,6 +19,8 @@ class Verdict(Record):
     """The model that was current."""
     gain: Gain | None = None
     """Of the candidate over the previous model, on the held-out videos that neither has seen."""
+    named_gain: Gain | None = None
+    """The same in mAP with each model's own classes. Where there is one, it decides."""
     seen_videos: int = 0
     """The held-out videos that the previous model was trained on."""
     previous_was_checked: bool = False
@@ -55,14 +57,19 @@ class Verdict(Record):
         seen = counted(self.seen_videos, "held-out video")
         left_out = f" Left out: {seen} that {self.previous} was trained on."
         left_out = left_out if self.seen_videos else ""
+        deciding, margin = self.named_gain or self.gain, f"{self.gain.describe()} points"
+        if self.named_gain:
+            margin = (
+                f"{self.named_gain.describe()} points of mAP, and {margin} of class-agnostic AP"
+            )
         if self.outcome == "rejected":
             return (
                 f"Rejected {self.candidate}, and the current model stays {self.previous}: the new "
-                f"one scores no higher, {self.gain.describe()} points.{left_out}"
+                f"one scores no higher, {margin}.{left_out}"
             )
         return (
             f"Promoted {self.candidate} to current: it scores higher than {self.previous}, by "
-            f"{self.gain.describe()} points.{'' if self.gain.is_clear else ' That may be chance.'}"
+            f"{margin}.{'' if deciding.is_clear else ' That may be chance.'}"
             f"{left_out}"
         )
 
@@ -91,7 +98,7 @@ def needs_scores(models: Sequence[str], pointer: Pointer | None, holdout: Holdou
     eligible = [model for model in models if model not in pointer.passed_over]
     if fair is None or not eligible:
         return False
-    candidate = max(eligible, key=lambda model: holdout.score(model).average)
+    candidate = holdout.best_of(eligible)
     return not (fair.has_scored(candidate) and fair.has_scored(pointer.model))
 
 
@@ -117,7 +124,7 @@ def judge(
             previous=previous,
             previous_was_checked=was_checked,
         )
-    candidate = max(models, key=lambda model: holdout.score(model).average)
+    candidate = holdout.best_of(models)
     if previous is None:
         return Verdict(outcome="promoted", candidate=candidate, previous=None)
     if previous == candidate:
@@ -125,10 +132,15 @@ def judge(
     seen = set() if is_new else holdout.seen_by(previous)
     fair = holdout.without(seen)
     gain = fair.gain(candidate, previous) if fair else None
+    named_gain = None
+    if fair and fair.compares_by_name(candidate, previous):
+        named_gain = fair.gain(candidate, previous, named=True)
+    deciding = named_gain or gain
     return Verdict(
-        outcome="promoted" if gain is None or gain.points > 0 else "rejected",
+        outcome="promoted" if deciding is None or deciding.points > 0 else "rejected",
         candidate=candidate,
         previous=previous,
         gain=gain,
+        named_gain=named_gain,
         seen_videos=len(seen),
     )

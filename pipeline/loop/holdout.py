@@ -1,29 +1,27 @@
 """Scoring stored models on held-out videos, once each, and comparing them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from localizer.decoding.shortlist import best_cutoff
-from localizer.metrics.precision import Ranking, rank_detections
-from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset, segments_of
-from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes
+from pipeline.annotations.dataset import AnnotatedVideo, Annotations, same_subset
+from pipeline.loop.scoring import classes_fingerprint, score_model
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
-from pipeline.messages.progress import progress
 from pipeline.schema.records import Record, fingerprint
 from pipeline.store import models
 from pipeline.store.ids import require_match
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import BootstrapSamples, HoldoutScore, ModelCard
 from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
 from pipeline.training.lineage import trained_on
 from pipeline.training.selection import Labeled
 from pipeline.workers.engine import NARROWEST_MIXED_LOCALIZER
 
 _DEFAULT_HOLDOUT = "validation"
-_BOOTSTRAP_SAMPLES = 1000
 
 
 def choose_holdout(annotations: Annotations, subset: str, holdout: str | None) -> str | None:
@@ -52,7 +50,7 @@ def describe_unused(annotations: Annotations, subset: str, holdout: str | None) 
 
 
 class Gain(Record):
-    """One model's average AP less another's, in points."""
+    """One model's average AP or mAP less another's, in points."""
 
     points: float
     interval: tuple[float, float] | None
@@ -65,12 +63,13 @@ class Gain(Record):
         old: HoldoutScore,
         new_samples: BootstrapSamples | None,
         old_samples: BootstrapSamples | None,
+        named: bool = False,
     ) -> "Gain":
         interval = None
         if new_samples and old_samples and new.videos > 1:
-            differences = np.subtract(new_samples.averages, old_samples.averages)
-            interval = np.percentile(differences, [2.5, 97.5]).round(4).tolist()
-        return cls(points=round(new.average - old.average, 4), interval=interval)
+            draws = [np.array(s.named if named else s.averages) for s in (new_samples, old_samples)]
+            interval = np.percentile(draws[0] - draws[1], [2.5, 97.5]).round(4).tolist()
+        return cls(points=round(new.merit(named) - old.merit(named), 4), interval=interval)
 
     @property
     def is_clear(self) -> bool:
@@ -92,6 +91,10 @@ class Holdout:
     note: str = ""
     _is_whole: bool = True
     """False for the part on which two models can fairly be compared."""
+    _measured: dict[tuple[str, str], tuple[HoldoutScore, BootstrapSamples]] = field(
+        default_factory=dict
+    )
+    """By holdout and model. Without the lease, scores are kept only here."""
 
     @classmethod
     def of(
@@ -146,58 +149,54 @@ class Holdout:
         return replace(self, _videos=rest, _is_whole=False) if _has_segments(rest) else None
 
     def has_scored(self, model: str) -> bool:
-        return self._stored_score(models.require_model(self._store, model)) is not None
+        return self._stored_score(self._model(model)) is not None
 
     def score(self, model: str) -> HoldoutScore:
         return self._measure(model)[0]
 
-    def gain(self, model: str, baseline: str) -> Gain:
-        (new, new_samples), (old, old_samples) = map(self._measure, (model, baseline))
-        return Gain.between(new, old, new_samples, old_samples)
+    def compares_by_name(self, model: str, *others: str) -> bool:
+        """If it knows a class of the held-out videos, and the others have classes too."""
+        own, *theirs = (self.score(name).named for name in (model, *others))
+        return own is not None and own.known_classes > 0 and all(theirs)
 
-    def _stored_score(self, card: ModelCard) -> tuple[HoldoutScore, BootstrapSamples] | None:
+    def best_of(self, candidates: Sequence[str]) -> str:
+        named = self.compares_by_name(*candidates)
+        return max(candidates, key=lambda model: self.score(model).merit(named))
+
+    def gain(self, model: str, baseline: str, named: bool = False) -> Gain:
+        (new, new_samples), (old, old_samples) = map(self._measure, (model, baseline))
+        return Gain.between(new, old, new_samples, old_samples, named)
+
+    def _model(self, name: str) -> StoredModel:
+        return StoredModel(self._store, models.require_model(self._store, name), is_lenient=True)
+
+    def _stored_score(self, model: StoredModel) -> tuple[HoldoutScore, BootstrapSamples] | None:
+        card = model.card
         score = card.scores.get(self._key)
         if score is None or score.precision != self._precision_for(card):
             return None
+        if (score.named and score.named.fingerprint) != classes_fingerprint(model, self._videos):
+            return None
         samples = models.find_samples(self._store, card, self._key)
-        return (score, samples) if samples else None
+        return (score, samples) if samples and bool(samples.named) == bool(score.named) else None
 
     def _precision_for(self, card: ModelCard) -> str:
         """A narrow model computes in float32 whatever the setting."""
         return self._precision if card.architecture.width >= NARROWEST_MIXED_LOCALIZER else "auto"
 
-    def _measure(self, model: str) -> tuple[HoldoutScore, BootstrapSamples]:
-        card = models.require_model(self._store, model)
-        stored = self._stored_score(card)
-        if stored:
-            return stored
-        ranking, cutoff = self._rank(card)
-        scores = mean_over_classes([ranking.score()], THUMOS_TIOU)
-        score = HoldoutScore(
-            subset=self._subset,
-            videos=len(self._videos),
-            ap=scores.map,
-            average=scores.average,
-            precision=self._precision_for(card),
-            cutoff=cutoff and round(cutoff, 4),
-        )
-        averages = 100 * ranking.bootstrap(_BOOTSTRAP_SAMPLES)
-        samples = BootstrapSamples(averages=averages.round(4).tolist())
-        models.add_score(self._store, card, self._key, score, samples, self._is_whole)
+    def _measure(self, name: str) -> tuple[HoldoutScore, BootstrapSamples]:
+        if (self._key, name) not in self._measured:
+            model = self._model(name)
+            self._measured[self._key, name] = self._stored_score(model) or self._run(model)
+        return self._measured[self._key, name]
+
+    def _run(self, model: StoredModel) -> tuple[HoldoutScore, BootstrapSamples]:
+        videos = self._ledger.stream_features(self._store, self._videos)
+        precision = self._precision_for(model.card)
+        score, samples = score_model(model, videos, self._videos, self._subset, precision)
+        if self._store.claim:
+            models.add_score(self._store, model.card, self._key, score, samples, self._is_whole)
         return score, samples
-
-    def _rank(self, card: ModelCard) -> tuple[Ranking, float | None]:
-        from pipeline.detection.detector import Detector
-
-        detector, videos = Detector(self._store, card, self._precision), self._videos
-        found = {}
-        with progress(f"score {card.name}", len(videos), "videos") as set_progress:
-            for video in self._ledger.stream_features(self._store, videos):
-                found[video.id] = detector.propose(video)
-                set_progress(len(found), "")
-        truth = {video: segments_of(entry.actions) for video, entry in videos.items()}
-        ambiguous = {video: segments_of(entry.ambiguous) for video, entry in videos.items()}
-        return rank_detections(found, truth, THUMOS_TIOU, ambiguous), best_cutoff(found, truth)
 
 
 def _has_segments(videos: dict[str, AnnotatedVideo]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from localizer.classes.naming import Classifier
 from pipeline.labeling.planning import Labeling
+from pipeline.loop.classes import GivenClasses
 from pipeline.loop.holdout import Holdout
 from pipeline.loop.settings import LoopSettings, Truth
 from pipeline.messages.formatting import counted
@@ -20,9 +21,12 @@ from pipeline.store.models import (
     whole_card,
 )
 from pipeline.store.store import Store
+from pipeline.training.classes import ClassJob, name_embedder
 from pipeline.training.job import Job
-from pipeline.training.planning import FROM_SCRATCH, plan_job, recipe_for
+from pipeline.training.planning import plan_job
 from pipeline.training.selection import Labeled, Pool, fixed_sample, select_labeled, select_pool
+from pipeline.training.settings import TrainingSettings
+from pipeline.workers.engine import Engine
 
 COMING = "(coming)"
 """In a plan that is made before a scrape, the shard of the videos to be scraped."""
@@ -52,14 +56,14 @@ class Retraining(NamedTuple):
 @dataclass
 class Plan:
     steps: list[Step] = field(default_factory=list)
-    next_work: Job | Labeling | None = None
+    next_work: Job | ClassJob | Labeling | None = None
     """That of the first step which is due. What follows can be planned exactly only after it."""
     models: list[str] = field(default_factory=list)
     """Stage 1's, then each round's, as far as they are trained."""
     rounds: list[tuple[Labeling, Pool]] = field(default_factory=list)
     """Those whose pseudo-labels are made."""
 
-    def add(self, step: Step, work: Job | Labeling | None = None) -> None:
+    def add(self, step: Step, work: Job | ClassJob | Labeling | None = None) -> None:
         self.steps.append(step)
         if step.due and self.next_work is None:
             self.next_work = work
@@ -74,8 +78,10 @@ class Planner:
         ledger: Ledger,
         truth: Truth,
         settings: LoopSettings,
+        engine: Engine,
         min_new: int | str | None = None,
         precision: str = "auto",
+        classes: GivenClasses | None = None,
     ) -> None:
         """Without `min_new`, stage 2 is trained for any change of the pool."""
         self.store, self.ledger, self.settings = store, ledger, settings
@@ -87,9 +93,16 @@ class Planner:
                 store, ledger, truth.annotations, truth.holdout, self.labeled, precision, where
             )
         self.unlabeled = [video for video in ledger.stored if video not in self.labeled.barred]
+        self._given, self._embed = classes, name_embedder(store.space)
         # Not a parent's defaults: two presets can share a stage 1.
-        given = settings.training.model_dump(exclude_none=True)
-        self._training = FROM_SCRATCH.model_copy(update=given)
+        given = settings.training.model_copy(
+            update={"recipe": settings.training.recipe or "default"}
+        )
+        earlier = self._as_before(given)
+        self._training, self._choice = earlier or given, ""
+        if not self._training.preset:
+            sizes = len(self.labeled.segments), len(self.unlabeled)
+            self._training, self._choice = given.with_chosen_preset(engine.nodes(), *sizes)
         # Both are costly to work out, and a run plans again after each step.
         self._labeling, self._pool = cache(self._plan_labeling), cache(self._select_pool)
         self.retraining = None if min_new is None else self._plan_retraining(min_new)
@@ -101,6 +114,19 @@ class Planner:
             self.store, self.ledger, truth.annotations, subset, truth.split, where
         )
 
+    def _as_before(self, given: TrainingSettings) -> TrainingSettings | None:
+        """The reading of the settings under which stage 1 is trained or begun, if there is one."""
+        trained = last_trained(self.store)
+        before = whole_card(self.store, trained.stage1) if trained else None
+        # Two presets can share a stage 1, and then the last refresh's goes first.
+        last = whole_card(self.store, trained.rounds[0]) if trained and trained.rounds else before
+        readings = given.earlier_readings(None)
+        for reading in sorted(readings, key=lambda one: one.preset != (last and last.preset)):
+            job = plan_job(self.store, self.ledger, "", reading, self.labeled)
+            if replace(job, name=f"stage1-{job.fingerprint[:8]}").is_begun():
+                return reading
+        return None
+
     @cached_property
     def _stage1(self) -> Job:
         return self.job("stage1")
@@ -109,7 +135,13 @@ class Planner:
         return None
 
     def notes(self) -> str:
-        return "\n".join(self.labeled.notes + ([self.holdout.note] if self.holdout else []))
+        notes = [*self.labeled.notes, self.holdout.note if self.holdout else "", self._choice]
+        return "\n".join(filter(None, notes))
+
+    @property
+    def preset_choice(self) -> str:
+        """Empty unless a preset was chosen now."""
+        return self._choice
 
     def job(
         self, kind: str, pool: Pool | None = None, parent: str | None = None, **changes: int
@@ -131,6 +163,7 @@ class Planner:
     def plan(self, pool_size: int | None = None) -> Plan:
         plan = Plan()
         teacher = self._add_stage1(plan)
+        self._add_classes(plan, teacher, None)
         kept = self.retraining.record.rounds if self.retraining else []
         for number in range(self.settings.rounds if self.unlabeled else 0):
             name = f"stage 2, round {number + 1}"
@@ -151,7 +184,19 @@ class Planner:
                 reason = "no unlabeled video has a pseudo-label"
                 plan.add(Step(name=name, due=False, reason=reason, videos=0))
                 break
+            self._add_classes(plan, teacher, pool)
         return plan
+
+    def _add_classes(self, plan: Plan, model: str | None, pool: Pool | None) -> None:
+        """For a model that is still to be trained, they are part of that step."""
+        if model is None:
+            return
+        card, vectors = require_model(self.store, model), self._given.vectors if self._given else {}
+        job = ClassJob(self.store, self.ledger, card, self.labeled, pool, vectors, self._embed)
+        if job.is_due():
+            reason, videos = "it has not learned these names", len(self.labeled.actions)
+            step = Step(name="learn classes", due=True, reason=reason, videos=videos, model=model)
+            plan.add(step, job)
 
     def _add_stage1(self, plan: Plan) -> str | None:
         return self._add_training(plan, "stage 1", self._stage1, self._why_stage1())
@@ -221,7 +266,7 @@ class Planner:
             return Retraining(now, "no earlier refresh has left a stage 2")
         if before.plan != now.plan:
             return Retraining(now, "stage 1, the threshold or the annotated videos have changed")
-        if first.training.recipe != recipe_for(self._training, None, stage=2):
+        if first.training.recipe != self._training.recipe_for(None, stage=2):
             return Retraining(now, f"the settings are not those of {first.name}")
         return by_the_pool(before, now, self._encoded_since(first), min_new)
 

@@ -43,13 +43,12 @@ class Refresh:
 
     def preview(self) -> RefreshResult:
         truth, scrape = self._read_truth(), self._plan_scrape()
-        self._choose_engine(scrape)
+        engine = self._choose_engine(scrape)
         store = Store.find(self.location)
-        plan = self._plan(
-            truth,
-            scrape,
-            self._classes(store.space if store and store.space != UNDECIDED else None),
-        )
+        classes = self._classes(store.space if store and store.space != UNDECIDED else None)
+        plan, choice = self._plan(truth, scrape, classes, engine)
+        if choice:
+            say(choice)
         return RefreshResult(plan=plan, current=current_model(store) if store else None)
 
     def run(self) -> RefreshResult:
@@ -73,7 +72,7 @@ class Refresh:
                     read_pointer(store)
                     repair_models(store)
                     ledger = read_ledger(store, earlier=scrape.ledger if scrape else None)
-                    planner = self._planner(store, ledger, truth, classes)
+                    planner = self._planner(store, ledger, truth, classes, engine)
                     result = _train_and_judge(planner, classes, engine, precision)
             except LeaseHeld as held:
                 current = current_model(Store.open(self.location))
@@ -97,12 +96,15 @@ class Refresh:
         return feature_space_for(scrape.store, self.scraping.encoding, True, engine.in_process)
 
     def _planner(
-        self, store: Store, ledger: Ledger, truth: Truth, classes: GivenClasses | None
+        self,
+        store: Store,
+        ledger: Ledger,
+        truth: Truth,
+        classes: GivenClasses | None,
+        engine: Engine,
     ) -> Planner:
-        common = store, ledger, truth, self.settings, self.min_new, self.computing.precision
-        return (
-            ClassPlanner(*common, classes) if classes and not truth.has_labels else Planner(*common)
-        )
+        kind, precision = Planner if truth.has_labels else ClassPlanner, self.computing.precision
+        return kind(store, ledger, truth, self.settings, engine, self.min_new, precision, classes)
 
     def _plan_scrape(self) -> ScrapePlan | None:
         """It also refuses settings of another feature space than the store's."""
@@ -124,14 +126,14 @@ class Refresh:
             Lease(scrape.store.storage, "scrape").require_free()
             Lease(scrape.store.storage, "models").require_free()
         if scrape.due:
-            self._plan(truth, scrape, self._classes(None))
+            self._plan(truth, scrape, self._classes(None), engine)
             if self.settings.training.workers:
                 plan_training(engine.nodes(), self.settings.training.workers)
 
     def _plan(
-        self, truth: Truth, scrape: ScrapePlan | None, classes: GivenClasses | None
-    ) -> list[Step]:
-        """All steps, as if every video of the scrape succeeded."""
+        self, truth: Truth, scrape: ScrapePlan | None, classes: GivenClasses | None, engine: Engine
+    ) -> tuple[list[Step], str]:
+        """All steps, as if every video of the scrape succeeded, and which preset is chosen."""
         store = Store.find(self.location) or Store(open_storage(self.location), UNDECIDED)
         steps = []
         if scrape:
@@ -143,12 +145,12 @@ class Refresh:
             steps.append(Step(name="scrape", due=bool(coming), reason=reason, videos=len(coming)))
         else:
             ledger = read_ledger(store)
-        planner = self._planner(store, ledger, truth, classes)
+        planner = self._planner(store, ledger, truth, classes, engine)
         plan = planner.plan()
         steps += plan.steps
         if classes and classes.lacking(store, plan.models):
             steps.append(Step(name="classes", due=True, reason="a model lacks them", videos=0))
-        return [*steps, _plan_gate(store, plan, planner.holdout)]
+        return [*steps, _plan_gate(store, plan, planner.holdout)], planner.preset_choice
 
 
 def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
@@ -158,6 +160,8 @@ def _plan_gate(store: Store, plan: Plan, holdout: Holdout | None) -> Step:
         check_weights(store, current)
     if any(step.due and step.name.startswith("stage") for step in plan.steps):
         due, reason = True, "there will be a new model"
+    elif holdout and any(step.name == "learn classes" for step in plan.steps):
+        due, reason = True, "a model will have new classes"
     elif store.passed_over or (pointer and not current):
         due, reason = True, "a damaged file is to be made again"
     elif holdout and needs_scores(plan.models, pointer, holdout):
@@ -176,19 +180,19 @@ def _train_and_judge(
     assert retraining
     if planner.notes():
         say(planner.notes())
-    stage1, rounds = run_steps(planner, engine, precision)
+    named: list[str] = []
+    stage1, rounds = run_steps(planner, engine, precision, classes_learned=named)
     students = [trained.model for trained in trained_in(rounds)]
     # A run with fewer rounds leaves the later ones for the next.
     longer = max(retraining.record.rounds, students, key=len)
     put_trained(
         store, retraining.record.model_copy(update={"stage1": stage1.model, "rounds": longer})
     )
-    named = []
     if classes:
-        named = classes.keep_with(store, [stage1.model, *students], planner.adapted_classes)
+        named += classes.keep_with(store, [stage1.model, *students], planner.adapted_classes)
 
     verdict = pass_gate(store, [stage1.model, *students], holdout)
-    scores, gains = {}, {}
+    scores, gains, named_gains = {}, {}, {}
     if holdout:
         previous = verdict.previous
         compared = [stage1.model, *students]
@@ -196,14 +200,18 @@ def _train_and_judge(
             compared.append(previous)
         scores = {model: holdout.score(model) for model in compared}
         gains = {model: holdout.gain(model, stage1.model) for model in compared[1:]}
+        for model in compared[1:]:
+            if holdout.compares_by_name(model, stage1.model):
+                named_gains[model] = holdout.gain(model, stage1.model, named=True)
     return RefreshResult(
         stage1=stage1,
         rounds=rounds,
         postponed=retraining.postponed,
         scores=scores,
         gains=gains,
+        named_gains=named_gains,
         classes=classes.names if classes else None,
-        classes_kept_with=named,
+        classes_kept_with=list(dict.fromkeys(named)),
         gate=verdict,
         current=verdict.current,
     )

@@ -31,9 +31,11 @@ class RefreshResult(Result):
     """Of the new models, and of the one that was current if it has seen no held-out video."""
     gains: dict[str, Gain] = Field(default_factory=dict)
     """Of those models over stage 1."""
+    named_gains: dict[str, Gain] = Field(default_factory=dict)
+    """The same in mAP with each model's own classes."""
     classes: list[str] | None = None
     classes_kept_with: list[str] = Field(default_factory=list)
-    """The models that got them in this run."""
+    """The models that got classes in this run, given or learned."""
     gate: Verdict | None = None
     current: str | None
     seconds: float = 0.0
@@ -85,22 +87,35 @@ class RefreshResult(Result):
         lines += ["", self.gate.describe()]
         if self.classes and self.gate.current == self.gate.candidate:
             lines.append(f"It keeps the classes {some_of(self.classes)}, so `detect` needs none.")
+        elif self.stage1 and self.stage1.classes and self.gate.current == self.gate.candidate:
+            lines.append(f"`detect --named` uses its classes: {some_of(self.stage1.classes)}.")
         return "\n".join([*lines, ending])
 
     def _table(self) -> str:
-        rows = [
-            [
-                model,
-                *(f"{ap:.1f}" for ap in (*score.ap.values(), score.average)),
-                self.gains[model].describe() if model in self.gains else "",
-            ]
-            for model, score in self.scores.items()
-        ]
-        first = next(iter(self.scores.values()))
-        return (
-            f"\nClass-agnostic AP on the {first.videos:,} videos of {first.subset}:\n"
-            + format_table(["tIoU", *first.ap, "average", "over stage 1 (95% interval)"], rows)
-        )
+        return "\n" + format_scores(self.scores, self.gains, self.named_gains, "stage 1")
+
+
+def format_scores(
+    scores: dict[str, HoldoutScore], gains: dict[str, Gain], named_gains: dict[str, Gain], over: str
+) -> str:
+    first = next(iter(scores.values()))
+    header = ["tIoU", *first.ap, "average", f"over {over} (95% interval)"]
+
+    def row(model: str, figures: dict[str, float], average: float, gain: Gain | None) -> list[str]:
+        numbers = (f"{figure:.1f}" for figure in (*figures.values(), average))
+        return [model, *numbers, gain.describe() if gain else ""]
+
+    agnostic = [row(model, own.ap, own.average, gains.get(model)) for model, own in scores.items()]
+    lines = [f"Class-agnostic AP on the {first.videos:,} videos of {first.subset}:"]
+    lines.append(format_table(header, agnostic))
+    named = [
+        row(model, own.named.map, own.named.average, named_gains.get(model))
+        for model, own in scores.items()
+        if own.named
+    ]
+    if named:
+        lines += ["mAP with each model's own classes:", format_table(header, named)]
+    return "\n".join(lines)
 
 
 def _describe_plan(plan: list[Step]) -> str:

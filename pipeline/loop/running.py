@@ -6,6 +6,7 @@ from pipeline.labeling.running import LabelResult, run_labeling
 from pipeline.loop.planning import Planner
 from pipeline.schema.records import Result
 from pipeline.store.models import require_model
+from pipeline.training.classes import ClassJob
 from pipeline.training.job import Job
 from pipeline.training.running import TrainResult, run_training
 from pipeline.workers.engine import Engine
@@ -29,9 +30,16 @@ class Round(Result):
 
 
 def run_steps(
-    planner: Planner, engine: Engine, precision: str, pool_size: int | None = None
+    planner: Planner,
+    engine: Engine,
+    precision: str,
+    pool_size: int | None = None,
+    classes_learned: list[str] | None = None,
 ) -> tuple[TrainResult, list[Round]]:
-    """Until nothing is due. Gives stage 1 and the rounds, whether they had work or not."""
+    """Until nothing is due. Gives stage 1 and the rounds, whether they had work or not.
+
+    The models that learn their classes are added to `classes_learned`.
+    """
     trained: dict[str, TrainResult] = {}
     labeled: dict[str, LabelResult] = {}
     plan = planner.plan(pool_size)
@@ -41,14 +49,17 @@ def run_steps(
             trained[work.name] = run_training(
                 planner.with_lineage(work), engine, planner.settings.training.workers, precision
             )
+        elif isinstance(work, ClassJob):
+            work.run()
+            if classes_learned is not None:
+                classes_learned.append(work.card.name)
         else:
             labeled[work.name] = run_labeling(work, engine, None, precision)
         plan = planner.plan(pool_size)
 
-    stage1, *students = (
-        trained.get(model) or TrainResult.of(require_model(planner.store, model))
-        for model in plan.models
-    )
+    store = planner.store
+    results = [trained.get(m) or TrainResult.of(require_model(store, m)) for m in plan.models]
+    stage1, *students = (result.with_classes(store) for result in results)
     rounds = [
         Round(
             label=labeled.get(labeling.name) or LabelResult.of(labeling.label_set),

@@ -10,9 +10,8 @@ from pipeline.loop.holdout import choose_holdout, describe_unused
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import say
 from pipeline.schema.settings import Count, File, Settings, Texts
-from pipeline.training.planning import FROM_SCRATCH, TrainingSettings
-from pipeline.training.presets import DEFAULT_PRESET, find_preset
 from pipeline.training.selection import OptionalLabels
+from pipeline.training.settings import TrainingSettings
 
 
 class LoopSettings(Settings):
@@ -24,7 +23,7 @@ class LoopSettings(Settings):
     rounds: Count = 1
     """How often stage 2 labels and trains."""
     labeling: LabelingSettings = LabelingSettings()
-    training: TrainingSettings = FROM_SCRATCH
+    training: TrainingSettings = TrainingSettings(recipe="default")
 
 
 class WantedClasses(Settings):
@@ -46,7 +45,7 @@ class Truth(NamedTuple):
 
 
 def read_truth(settings: LoopSettings, has_classes: bool = False) -> Truth:
-    find_preset(settings.training.preset or DEFAULT_PRESET)
+    settings.training.check()
     labels = settings.labels
     if labels.annotations is None:
         if not has_classes:

@@ -9,20 +9,20 @@ from localizer.classes.adaptation import adapted
 from localizer.classes.evidence import first_guesses
 from localizer.classes.naming import Classifier, SegmentPooling
 from localizer.decoding.shortlist import distinct
+from pipeline.detection.texts import warn_of_alike
 from pipeline.loop.classes import GivenClasses
 from pipeline.loop.planning import UP_TO_DATE, Plan, Planner, Retraining, Step, by_the_pool
-from pipeline.loop.settings import LoopSettings, Truth
+from pipeline.loop.settings import Truth
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import say
 from pipeline.schema.records import fingerprint
 from pipeline.store.history import last_trained
-from pipeline.store.ledger import Ledger
 from pipeline.store.models import whole_card
-from pipeline.store.store import Store
 from pipeline.training.job import Job
-from pipeline.training.planning import plan_job, recipe_for
+from pipeline.training.planning import plan_job
 from pipeline.training.selection import Labeled, Pool, fixed_sample, select_none
+from pipeline.training.settings import TrainingSettings
 
 _LEAST_GUESS_SCORE = 0.15
 # Stage 1 learns from a sample that fits into the driver's memory. Stage 2 takes the whole pool.
@@ -30,18 +30,17 @@ _MOST_VIDEOS, _MOST_VALUES = 2000, 2**29
 
 
 class ClassPlanner(Planner):
-    def __init__(
-        self,
-        store: Store,
-        ledger: Ledger,
-        truth: Truth,
-        settings: LoopSettings,
-        min_new: int | str,
-        precision: str,
-        classes: GivenClasses,
-    ) -> None:
-        self._classes = classes
-        super().__init__(store, ledger, truth, settings, min_new, precision)
+    @property
+    def _classes(self) -> GivenClasses:
+        assert self._given
+        return self._given
+
+    def _as_before(self, given: TrainingSettings) -> TrainingSettings | None:
+        trained = last_trained(self.store)
+        card = whole_card(self.store, trained.stage1) if trained else None
+        if card and card.had_no_labels and not given.preset:
+            return given.model_copy(update={"preset": card.preset})
+        return None
 
     def adapted_classes(self) -> Classifier:
         return adapted(self._classes.classifier, [pooled for _, pooled in self._guesses.values()])
@@ -73,6 +72,8 @@ class ClassPlanner(Planner):
         fitting = int(np.searchsorted(sizes * self.store.space.dimension, _MOST_VALUES))
         sample = sample[: max(1, fitting)]
         videos = sorted(self.ledger.stream_features(self.store, sample), key=lambda video: video.id)
+        classes = self._classes
+        warn_of_alike(classes.names, classes.classifier.vectors, are_texts=not classes.vectors)
         grid, guesses = self.store.space.grid, {}
         found = first_guesses([video.features for video in videos], grid, self._classes.classifier)
         for video, proposals in zip(videos, found, strict=True):
@@ -118,9 +119,8 @@ class ClassPlanner(Planner):
         """Both stages wait for enough new videos, since both learn from the pool."""
         training, labeled = self._training, self.labeled
         settings = training.preset, training.seed, self.settings.labeling.threshold
-        recipes = [
-            recipe_for(training, None, stage).model_dump(exclude_defaults=True) for stage in (1, 2)
-        ]
+        parts = [training.architecture_for(None), *(training.recipe_for(None, n) for n in (1, 2))]
+        recipes = [part.model_dump(exclude_defaults=True) for part in parts]
         key = fingerprint(
             self._classes.fingerprint, settings, recipes, labeled.annotated, sorted(labeled.copies)
         )

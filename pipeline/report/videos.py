@@ -18,6 +18,7 @@ from pipeline.sources.ids import is_web_url, web_video
 from pipeline.store.features import OK, Thumbnail, read_features, shard_key
 from pipeline.store.labels import LabelSet
 from pipeline.store.models import ModelCard
+from pipeline.store.whole_model import StoredModel
 
 Group = Literal["annotated", "best", "borderline", "empty", "random"]
 _YOUTUBE = "https://www.youtube.com/watch?v="
@@ -127,7 +128,7 @@ def add_detections(
 
     done = 0
     with reading.noting_damage():
-        detector = Detector(reading.store, model)
+        detector = Detector(StoredModel(reading.store, model))
         for shard, wanted in reading.ledger.by_shard(videos).items():
             with reading.noting_damage():
                 for video in read_features(reading.store, shard, wanted):

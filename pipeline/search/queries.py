@@ -77,7 +77,10 @@ class Example(NamedTuple):
         with scratch_folder() as scratch:
             inputs = self._inputs(ledger, scratch)
             failures: dict[str, str] = {}
-            videos = list(inputs.features(store, ledger, engine, precision, failures))
+            videos = [
+                *ledger.stream_features(store, inputs.stored),
+                *inputs.encode_new(store.space, engine, precision, failures),
+            ]
         if not videos:
             raise no_video_succeeded(failures)
         (video,) = videos

@@ -9,6 +9,7 @@ from pipeline.hits.listing import Hit
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, whole_card, whole_pointer
 from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
 
 _LEAST_TIOU = 0.3
 
@@ -25,7 +26,7 @@ def refine(
 ) -> list[list[Hit]]:
     from pipeline.detection.detector import Detector
 
-    detector, trusted = Detector(store, card, precision), {}
+    detector, trusted = Detector(StoredModel(store, card), precision), {}
     for video in ledger.stream_features(store, {hit.video for hits in lists for hit in hits}):
         proposals = detector.propose(video)
         trusted[video.id] = proposals[proposals.scores >= card.cutoff]

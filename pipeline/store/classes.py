@@ -1,10 +1,11 @@
-"""The classes that are kept with a model, so that `detect` needs neither names nor text encoder."""
+"""A model's classes, given or learned, so that `detect` needs neither names nor text encoder."""
 
 import numpy as np
 
 from localizer.classes.naming import Classifier, unit_length
+from localizer.classes.probe import Probe, Spread
 from pipeline.schema.records import Record
-from pipeline.store.models import ModelCard, classes_key
+from pipeline.store.models import ModelCard, classes_key, learned_classes_key
 from pipeline.store.store import Store
 
 Vectors = list[list[float]]
@@ -52,6 +53,71 @@ class KeptClasses(Record):
     """From the names' text, with their rivals, or from the user's vectors."""
     adapted: KeptClassifier | None = None
     """To the pool, for a model that had no labels."""
+
+
+class LearnedClasses(Record):
+    """A probe, fitted to a model's labeled segments."""
+
+    fingerprint: str
+    """Of the labels and the vectors that it was given."""
+    names: list[str]
+    examples: list[int]
+    """How many labeled segments each class has."""
+    pool_videos: int
+    """Those whose pseudo-labels it has learned from too."""
+    weights: Vectors
+    means: Vectors
+    texts: Vectors | None
+    video_weight: float
+    mean: list[float]
+    directions: Vectors
+    variances: list[float]
+    rest: float
+    floor: float
+
+    @classmethod
+    def of(cls, probe: Probe, **description: object) -> "LearnedClasses":
+        spread = probe.spread
+        return cls.model_validate(
+            description
+            | {
+                "weights": _rounded(probe.weights),
+                "means": probe.means.astype(float).round(6).tolist(),
+                "texts": None if probe.texts is None else _rounded(probe.texts),
+                "video_weight": probe.video_weight,
+                "mean": spread.mean.tolist(),
+                "directions": _rounded(spread.directions),
+                "variances": spread.variances.tolist(),
+                "rest": spread.rest,
+                "floor": spread.floor,
+            }
+        )
+
+    def restore(self) -> Probe:
+        mean, directions, variances = map(np.array, (self.mean, self.directions, self.variances))
+        return Probe(
+            np.array(self.weights),
+            np.array(self.means),
+            Spread(mean, directions, variances, self.rest, self.floor),
+            self.video_weight,
+            np.array(self.texts) if self.texts else None,
+        )
+
+
+def find_learned(store: Store, card: ModelCard) -> LearnedClasses | None:
+    return store.read_record(learned_classes_key(card), LearnedClasses)
+
+
+def whole_learned(store: Store, card: ModelCard) -> LearnedClasses | None:
+    return store.read_record_if_whole(learned_classes_key(card), LearnedClasses)
+
+
+def put_learned(store: Store, card: ModelCard, classes: LearnedClasses | None) -> None:
+    if classes:
+        store.put_record(learned_classes_key(card), classes)
+    else:
+        store.check_lease()
+        store.storage.delete(learned_classes_key(card))
 
 
 def find_classes(store: Store, card: ModelCard) -> KeptClasses | None:

@@ -11,7 +11,7 @@ from localizer.decoding.nms import Suppression
 from localizer.learning.recipe import Recipe, RecipeName
 from localizer.model.architecture import Architecture
 from pipeline.messages.errors import ActionmineError, some_of
-from pipeline.schema.records import Record, now
+from pipeline.schema.records import Record, now, optional
 from pipeline.store.space import FeatureSpace
 from pipeline.store.storage import checked_name
 from pipeline.store.store import DamagedFile, Store, read_each
@@ -47,6 +47,21 @@ class TrainingRun(Record):
     teacher_decay: float
     losses: list[tuple[int, float]]
     """Pairs of a step and the mean loss since the pair before."""
+    version: str | None = optional()
+    """Of actionmine. The first release did not record it, nor the next."""
+    annotations: str | None = optional()
+    """The file's name."""
+
+
+class NamedScore(Record):
+    """The mAP with the model's own classes, in percent."""
+
+    map: dict[str, float]
+    average: float
+    known_classes: int
+    """Those of the held-out videos that the model has."""
+    fingerprint: str
+    """Of the model's classes, which can be learned again."""
 
 
 class HoldoutScore(Record):
@@ -59,8 +74,12 @@ class HoldoutScore(Record):
     average: float
     precision: str = Field("auto", exclude_if=lambda precision: precision == "auto")
     """The setting with which it was measured."""
-    cutoff: float | None = Field(None, exclude_if=lambda cutoff: cutoff is None)
+    cutoff: float | None = optional()
     """The actionness from which its proposals had the best F1 at tIoU 0.5."""
+    named: NamedScore | None = optional()
+
+    def merit(self, named: bool) -> float:
+        return self.named.average if named and self.named else self.average
 
 
 class _TrainedOn(Record):
@@ -70,6 +89,7 @@ class _TrainedOn(Record):
 class BootstrapSamples(Record):
     averages: list[float]
     """A `HoldoutScore.average` for each draw of the held-out videos."""
+    named: list[float] | None = optional()
 
 
 class ModelCard(Record):
@@ -150,9 +170,12 @@ def read_cards(store: Store) -> list[ModelCard]:
 
 
 def require_model(store: Store, name: str) -> ModelCard:
-    """The card of a model, or of the current one, checked against the store's feature space."""
+    """The card of a model, checked against the store's feature space.
+
+    `current` is the pointer's model, or else the store's only one.
+    """
     if name == CURRENT:
-        name = current_model(store) or CURRENT
+        name = current_model(store) or _only_model(store)
     card = find_model(store, name)
     if card is None:
         known = some_of(list_models(store), 10) or "none; `actionmine train` makes one"
@@ -164,6 +187,15 @@ def require_model(store: Store, name: str) -> ModelCard:
             f"{'; '.join(differences)}."
         )
     return card
+
+
+def _only_model(store: Store) -> str:
+    names = list_models(store)
+    if len(names) > 1:
+        raise ActionmineError(
+            f"The store has no current model. Choose one with --model: {some_of(names, 10)}."
+        )
+    return names[0] if names else CURRENT
 
 
 def check_new_name(name: str) -> None:
@@ -254,7 +286,8 @@ def change_pointer(
 
 
 def keys_of(card: ModelCard) -> list[str]:
-    return [_weights_key(card), _trained_on_key(card), classes_key(card), card_key(card.name)]
+    beside = [_trained_on_key(card), classes_key(card), learned_classes_key(card)]
+    return [_weights_key(card), *beside, card_key(card.name)]
 
 
 def card_key(name: str) -> str:
@@ -263,6 +296,14 @@ def card_key(name: str) -> str:
 
 def classes_key(card: ModelCard) -> str:
     return f"classes/{checked_name(card.name)}.{card.weights_digest}.json"
+
+
+def learned_classes_key(card: ModelCard) -> str:
+    return f"classes/{checked_name(card.name)}.{card.weights_digest}.learned.json"
+
+
+def curves_folder(model: str) -> str:
+    return f"tensorboard/{checked_name(model)}"
 
 
 def _trained_on_key(card: ModelCard) -> str:

@@ -42,6 +42,7 @@ def plan_pruning(store: Store, keep: int) -> Pruning:
     for card in old:
         sizes |= _sizes(store, labels.label_folder(card))
         sizes |= _sizes(store, models.samples_folder(card))
+        sizes |= _sizes(store, models.curves_folder(card.name))
         sizes |= {key: files[key] for key in models.keys_of(card) if key in files}
     return Pruning([card.name for card in old], label_sets, sizes)
 

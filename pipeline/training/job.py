@@ -88,6 +88,7 @@ class Job:
     recipe: Recipe
     seed: int
     parent: ModelCard | None
+    annotations: str | None
     subset: str
     base_classes: list[str] | None
     annotated_videos: list[str]
@@ -142,6 +143,13 @@ class Job:
         if card and (card.training is None or card.training.fingerprint != self.fingerprint):
             raise name_taken(self.name)
         return card
+
+    def is_begun(self) -> bool:
+        """Whether the store has its model or a checkpoint."""
+        card = whole_card(self.store, self.name)
+        if card:
+            return card.training is not None and card.training.fingerprint == self.fingerprint
+        return any(name.endswith(".pt") for name in self.store.storage.names(self._folder))
 
     def inheriting(self, videos: set[str]) -> "Job":
         return replace(self, inherited=sorted(videos.difference(v.id for v in self.videos)))

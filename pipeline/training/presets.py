@@ -6,7 +6,7 @@ from localizer.model.architecture import Architecture
 from localizer.settings import Parameters
 from pipeline.messages.errors import ActionmineError
 
-DEFAULT_PRESET = "thumos14"
+PAPER_PRESET = "thumos14"
 _LABELED_SHARE = 0.25
 _TRUSTED_SCORE = 0.4
 
@@ -91,7 +91,7 @@ _SMALL_STAGE1 = {"learning_rate": 2e-3, "crop_snippets": 256, "min_steps": 600}
 _SMALL_STAGE2 = _SMALL_STAGE1 | {"min_steps": 400}
 
 
-def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
+def find_preset(name: str, recipe: RecipeName = "paper", as_first_released: bool = False) -> Preset:
     if name not in PRESETS:
         raise ActionmineError(f"Unknown preset {name!r}. The presets: {', '.join(PRESETS)}.")
     preset = PRESETS[name]
@@ -99,6 +99,8 @@ def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
         return preset
     first, second = (_SMALL_STAGE1, _SMALL_STAGE2) if name == "small" else ({}, {})
     both = {"name": recipe, "labeled_share": _LABELED_SHARE}
+    if not as_first_released:
+        both |= {"learns_classes": True}
     stages = {
         "stage1": preset.stage1.model_copy(update=both | first),
         "stage2": preset.stage2.model_copy(

@@ -3,11 +3,15 @@
 import time
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import every, progress, say
 from pipeline.monitoring.meter import recorded_meter
 from pipeline.schema.records import Result
+from pipeline.store.classes import whole_learned
 from pipeline.store.models import ModelCard, require_model
+from pipeline.store.store import Store
 from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.workers.engine import Engine
 from pipeline.workers.resources import Workers, plan_training
@@ -26,6 +30,9 @@ class TrainResult(Result):
     workers: int
     final_loss: float
     seconds: float
+    preset: str
+    classes: list[str] = Field(default_factory=list)
+    """Those that it has learned from its labels."""
 
     @classmethod
     def of(cls, card: ModelCard, trained: bool = False, seconds: float = 0.0) -> "TrainResult":
@@ -40,7 +47,12 @@ class TrainResult(Result):
             workers=run.workers,
             final_loss=run.losses[-1][1],
             seconds=seconds,
+            preset=card.preset,
         )
+
+    def with_classes(self, store: Store) -> "TrainResult":
+        learned = whole_learned(store, require_model(store, self.model))
+        return self.model_copy(update={"classes": learned.names if learned else []})
 
     def summary(self) -> str:
         videos = f"{self.labeled_videos:,} labeled"

@@ -1,5 +1,6 @@
 """Which of the store's videos a model may train on, with labels or with pseudo-labels."""
 
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ class OptionalLabels(LabeledSettings):
 
 
 class Labeled(NamedTuple):
+    source: str | None
+    """The annotations' file name."""
     subset: str
     base_classes: list[str] | None
     segments: dict[str, np.ndarray]
@@ -117,6 +120,7 @@ def select_labeled(
     notes += _describe_copies(copies, labeled)
     seconds = sum(ledger.stored[video].duration_seconds for video in segments)
     return Labeled(
+        source=PurePath(spelled.source).name,
         subset=subset,
         base_classes=split.base if split else None,
         segments=segments,
@@ -138,6 +142,7 @@ def select_none(store: Store, ledger: Ledger, spelled: Annotations | None) -> La
         held_out = annotations.videos.keys() & ledger.stored.keys()
     copies = find_copies(store, ledger, held_out)
     return Labeled(
+        source=None,
         subset="",
         base_classes=None,
         segments={},

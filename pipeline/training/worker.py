@@ -15,8 +15,10 @@ from localizer.learning.mean_teacher import FailedStep, MeanTeacher, NotFinite
 from localizer.model.localizer import build_localizer
 from localizer.settings import load_part
 from pipeline.monitoring.meter import Meter, working
+from pipeline.schema.records import product_version
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
 from pipeline.store.weights import load_localizer, serialize_weights
+from pipeline.training.curves import Curves
 from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.training.stream import stream_batches
 from pipeline.workers.devices import localizer_dtype
@@ -47,6 +49,7 @@ def train_model(
         videos_per_step = schedule.videos_per_worker * num_workers
         meter.plan("train", num_workers, (schedule.steps - trainer.step) * videos_per_step)
 
+    curves = Curves(job.store, job.name, schedule, trainer.step)
     last_progress = last_checkpoint = time.monotonic()
     with closing(stream_batches(job, schedule, rank, num_workers, trainer.step)) as batches:
         while trainer.step < schedule.steps:
@@ -63,11 +66,14 @@ def train_model(
                 progress = Progress(step=trainer.step, loss=float(np.mean(losses[-_RECENT_STEPS:])))
                 job.store.put_record(job.progress_key, progress)
                 meter.note_loss(progress.loss)
+                curves.write_if_due(losses)
             if rank == 0 and now - last_checkpoint >= checkpoint_seconds:
                 last_checkpoint = now
+                curves.write(losses)
                 job.store.check_lease()
                 storage.put(job.checkpoint_key(num_workers), _checkpoint(trainer, losses))
     if rank == 0:
+        curves.write(losses)
         weights = serialize_weights(trainer.teacher.state_dict())
         card = _card(job, trainer, num_workers, losses, digest_of(weights))
         add_model(job.store, card, weights, [*job.inherited, *(video.id for video in job.videos)])
@@ -167,6 +173,8 @@ def _card(
         steps=trainer.step,
         teacher_decay=trainer.schedule.teacher_decay,
         losses=[(int(span[-1]) + 1, round(float(values[span].mean()), 5)) for span in spans],
+        version=product_version(),
+        annotations=job.annotations,
     )
     return ModelCard(
         name=job.name,

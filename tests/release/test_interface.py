@@ -21,7 +21,9 @@ def test_each_argument_keeps_its_place_its_default_and_its_values(today, command
     for name, before in released.items():
         now = current[name]
         assert now["positional"] == before["positional"], name
-        assert _is_needed(before) or now["default"] == before["default"], name
+        # Without a preset one is now chosen, and work under the old default stays up to date.
+        is_chosen = name == "preset" and command in ("refresh", "scaling")
+        assert is_chosen or _is_needed(before) or now["default"] == before["default"], name
         for path, kinds in before["takes"].items():
             assert set(kinds.split()) <= set(now["takes"][path].split()), name
     assert [name for name in current if name not in released and _is_needed(current[name])] == []

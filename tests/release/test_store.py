@@ -17,6 +17,8 @@ from pipeline.store.history import find_run, list_runs
 from pipeline.store.labels import read_labels, require_label_set
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
+from pipeline.training import settings
+from pipeline.training.presets import find_preset
 from tests.samples import files_of
 
 RELEASED = Path(__file__).with_name("cde5c86")
@@ -79,6 +81,16 @@ def test_a_refresh_is_still_up_to_date_and_writes_only_its_record():
     assert written.parent.name == "history"
 
 
+def test_training_one_of_its_models_again_does_nothing():
+    assert not actionmine.train(name=STAGE1, steps=30, **LABELED).trained
+
+
+def test_new_work_gets_todays_recipe_and_classes():
+    result = actionmine.refresh(**REFRESH | {"steps": 2})
+    assert result.stage1.classes == ["pulse", "spin"]
+    assert (result.gate.current, result.gate.named_gain) == (EXPECTED["refresh"]["current"], None)
+
+
 def test_the_same_detections():
     rng = np.random.default_rng(0)
     np.savez("classes.npz", pulse=rng.normal(size=512), spin=rng.normal(size=512))
@@ -112,10 +124,12 @@ def test_its_checkpoint_is_resumed(store, monkeypatch):
     assert_holds(require_model(store, "resumed").training.losses, EXPECTED["losses"]["resumed"])
 
 
-def test_the_same_seed_gives_the_same_losses(store):
+def test_the_same_seed_gives_the_same_losses(store, monkeypatch):
     actionmine.train(name="paper", preset="small", recipe="paper", steps=6, seed=3, **LABELED)
     assert_holds(require_model(store, "paper").training.losses, EXPECTED["losses"]["paper"])
 
+    # The default recipe as it was, which a store of this release goes on with.
+    monkeypatch.setattr(settings, "find_preset", lambda *given: find_preset(*given[:2], True))
     options = LABELED | {"preset": "small", "steps": 30}
     actionmine.train(name="first", **options)
     actionmine.train(name="second", pseudo_labels=STAGE1, **options)

@@ -82,7 +82,7 @@ def workplace(tmp_path, monkeypatch, write):
         ("train --store store --annotations absent.json --name new", "no annotations at"),
         ("train --store store --annotations annotations.json --name ../x", "cannot name a model"),
         ("train --store store --annotations annotations.json --name random", "never overwritten"),
-        ("label --store store --model current", "no model 'current'"),
+        ("label --store store --model other", "no model 'other'"),
         ("label --store store --model random --threshold 2", "--threshold"),
         ("label --store store --model random --threshold high", "--threshold"),
         ("label --store store --model random --threshold auto", "random was imported"),
@@ -181,5 +181,6 @@ def test_the_list_of_commands_imports_none_of_them():
 
 def test_the_api_has_each_command_and_nothing_else():
     functions = {name: getattr(actionmine, name) for name in actionmine.__all__}
+    del functions["load"], functions["LoadedModel"]
     assert functions.pop("ActionmineError")
     assert functions == {"_".join(words): operation_of(words) for words in COMMANDS}

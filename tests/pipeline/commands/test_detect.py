@@ -169,3 +169,19 @@ def test_a_broken_video_is_reported_and_the_others_go_on(clip_store, write):
     assert (list(result.results), list(result.failed)) == (["clip"], ["broken"])
     with pytest.raises(actionmine.ActionmineError, match=r"No video succeeded\. broken failed"):
         actionmine.detect(broken, **options)
+
+
+def test_an_exported_model_needs_no_store_and_loads_once(cli, clip_store, tmp_path, monkeypatch):
+    options, clip = clip_store
+    file, classes = tmp_path / "m.safetensors", ["pole vault", "HighJump"]
+    actionmine.export_model(store=options["store"], output=file)
+    expected = actionmine.detect(clip, classes=classes, **options)
+    command = ["detect", clip, "--model", file, "--precision", "float32", "--json", "--classes"]
+    assert cli(*command, *classes).json["results"] == expected.model_dump(mode="json")["results"]
+
+    model = actionmine.load(file, precision="float32")
+    assert model.detect(clip, classes=classes).results == expected.results
+    file.unlink()
+    monkeypatch.setattr("pipeline.encoders.loading.load_backbone", pytest.fail)
+    assert model.detect(clip, classes=classes).hits == expected.hits
+    assert "Give --store, or as --model a file" in cli("detect", clip).err

@@ -90,3 +90,25 @@ def test_the_kinetics_split(cli, data, tmp_path):
     assert "12 base and 8 novel classes. For THUMOS14, the paper has 12 and 8." in outcome.out
     sides = actionmine.split(data / "activitynet/classes.csv")
     assert (len(sides.base), len(sides.novel)) == (92, 108)
+
+
+def test_the_errors_add_up_and_are_drawn(cli, write):
+    rows = ["video,start,end,label", "a,0,10,$x$ & $\\y$", "a,20,21,dive", "b,0,10,dive"]
+    found = [([0, 10], "dive"), ([20, 21], "dive"), ([50, 60], "golf")]
+    detections = [{"segment": span, "label": label, "score": -span[0]} for span, label in found]
+    results = write("r.json", {"results": {"a": detections, "b": []}})
+    command = ["evaluate", results, "--annotations", write("a.csv", "\n".join(rows)), "--errors"]
+    result = cli(*command, "--json").json
+    errors = result["errors"]
+    assert (result["average"], errors["lost"]["confusion"], errors["lost"]["misses"]) == (
+        12.5,
+        62.5,
+        25,
+    )
+    assert errors["by_length"]["to 2 s"]["confusion"] == 50
+    assert errors["confusion"] == {
+        "$x$ & $\\y$": {"dive": 1},
+        "dive": {"dive": 1, "(not found)": 1},
+    }
+    assert results.with_name("r.errors.png").read_bytes().startswith(b"\x89PNG")
+    assert "5 to 15 s (2)" in cli(*command).out

@@ -12,6 +12,7 @@ from pipeline.detection.detector import Detector
 from pipeline.store.features import list_shards, read_features
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
 from tests.samples import files_of
 from tests.tiny_encoders import save_tiny_clip
 
@@ -144,7 +145,7 @@ def test_checkpoints_that_do_not_fit(reference, trained, tmp_path):
 def test_exported_labels_are_the_proposals_that_reach_the_threshold(trained, tmp_path):
     location = shutil.copytree(trained[0], tmp_path / "store")
     store = Store.open(location)
-    detector = Detector(store, require_model(store, "m"))
+    detector = Detector(StoredModel(store, require_model(store, "m")))
     proposals = {}
     for shard in list_shards(store):
         proposals |= detector.pseudo_label(list(read_features(store, shard)))

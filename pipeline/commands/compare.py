@@ -1,0 +1,120 @@
+"""`compare`: models side by side on one holdout."""
+
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from pipeline.annotations.reading import read_annotations
+from pipeline.commands.calling import command
+from pipeline.loop.holdout import Gain, Holdout
+from pipeline.loop.result import format_scores
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.formatting import counted, format_table
+from pipeline.messages.progress import say
+from pipeline.schema.records import Result
+from pipeline.schema.settings import File, Location, Texts
+from pipeline.store.ledger import read_ledger
+from pipeline.store.models import HoldoutScore, ModelCard, read_cards, require_model
+from pipeline.store.store import Store
+from pipeline.training.selection import select_none
+from pipeline.workers.engine import Precision
+
+_MOST_BY_DEFAULT = 6
+
+
+class CompareResult(Result):
+    baseline: str
+    differences: dict[str, dict[str, JsonValue]]
+    """By setting, each model's value, where they are not all the same."""
+    scores: dict[str, HoldoutScore]
+    gains: dict[str, Gain]
+    """Over the baseline, in class-agnostic AP."""
+    named_gains: dict[str, Gain]
+    """The same in mAP with each model's own classes."""
+    seen_videos: int
+    """Held-out videos that a model has learned from. None of the models is scored on them."""
+
+    def summary(self) -> str:
+        rows = [
+            [setting, *("none" if value is None else str(value) for value in values.values())]
+            for setting, values in self.differences.items()
+        ]
+        settings = format_table(["setting", *self.scores], rows) if rows else "No setting differs."
+        lines = [
+            settings,
+            "",
+            format_scores(self.scores, self.gains, self.named_gains, self.baseline),
+        ]
+        if self.seen_videos:
+            lines.append(
+                f"Left out: {counted(self.seen_videos, 'video')} that a model was trained on."
+            )
+        return "\n".join(lines)
+
+
+@command
+def compare(
+    models: Texts | None = None,
+    *,
+    store: Location,
+    annotations: File,
+    holdout: str = "validation",
+    precision: Precision = "auto",
+) -> CompareResult:
+    """Put models side by side on one holdout: their settings, scores and differences.
+
+    Args:
+        models: Two or more. The first is the baseline. Default: the store's six newest.
+        store: A folder or an s3:// prefix. It is only read.
+        annotations: A JSON or CSV file, or THUMOS14's folder.
+        holdout: The subset to score them on.
+        precision: float32 turns the faster number formats off.
+    """
+    opened = Store.open(store)
+    models = models or [card.name for card in read_cards(opened)[-_MOST_BY_DEFAULT:]]
+    cards = {card.name: card for card in (require_model(opened, name) for name in models)}
+    if len(cards) < 2:
+        raise ActionmineError(
+            f"It takes two models to compare, not only {some_of(cards) or 'none'}."
+        )
+    annotated, ledger = read_annotations(annotations), read_ledger(opened)
+    annotated.subset(holdout, "--holdout")
+    held_out = replace(annotated, videos=annotated.subset(holdout))
+    others = select_none(opened, ledger, held_out)
+    whole = Holdout.of(opened, ledger, held_out, holdout, others, precision, "the store")
+    say(whole.note)
+    seen = {name: whole.seen_by(name) for name in cards}
+    fair = whole.without(set().union(*seen.values()))
+    if fair is None:
+        raise ActionmineError(
+            f"Nothing of {annotated.title(holdout)} is left to score on: it was trained on by "
+            f"{some_of([name for name in cards if seen[name]])}. Choose another --holdout."
+        )
+    baseline, *rest = cards
+    by_name = [name for name in rest if fair.compares_by_name(name, baseline)]
+    return CompareResult(
+        baseline=baseline,
+        differences=_differences(list(cards.values())),
+        scores={name: fair.score(name) for name in cards},
+        gains={name: fair.gain(name, baseline) for name in rest},
+        named_gains={name: fair.gain(name, baseline, named=True) for name in by_name},
+        seen_videos=len(whole) - len(fair),
+    )
+
+
+def _differences(cards: list[ModelCard]) -> dict[str, dict[str, JsonValue]]:
+    settings = {card.name: _settings_of(card) for card in cards}
+    names = dict.fromkeys(name for own in settings.values() for name in own)
+    table = {name: {model: own.get(name) for model, own in settings.items()} for name in names}
+    return {name: row for name, row in table.items() if len(set(map(str, row.values()))) > 1}
+
+
+def _settings_of(card: ModelCard) -> dict[str, JsonValue]:
+    settings = {"preset": card.preset, **dict(card.architecture), **dict(card.suppression)}
+    run = card.training
+    if run is None:
+        return settings
+    settings |= {"recipe" if name == "name" else name: value for name, value in run.recipe}
+    shown = {"version", "seed", "parent", "annotations", "subset", "steps", "workers"}
+    settings |= run.model_dump(include=shown | {"labeled_videos", "pseudo_labeled_videos"})
+    return settings | {"threshold": run.pseudo_labels.threshold if run.pseudo_labels else None}

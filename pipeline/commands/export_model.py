@@ -1,0 +1,52 @@
+"""`export model`: a model in one file, for use without its store."""
+
+from pipeline.commands.calling import command
+from pipeline.detection.naming import own_class_names
+from pipeline.files.paths import write_file
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.schema.records import Result
+from pipeline.schema.settings import File, Location
+from pipeline.store.model_file import SUFFIX, serialize_model
+from pipeline.store.models import CURRENT, require_model
+from pipeline.store.space import FeatureSpace
+from pipeline.store.store import Store
+from pipeline.store.whole_model import StoredModel
+
+
+class ExportModelResult(Result):
+    model: str
+    classes: list[str]
+    space: FeatureSpace
+    output: str
+    bytes: int
+
+    def summary(self) -> str:
+        classes = f"the classes {some_of(self.classes)}" if self.classes else "no classes"
+        return (
+            f"Wrote {self.model} to {self.output} ({self.bytes / 1e6:,.1f} MB), with {classes}.\n"
+            f"Its features: {self.space.describe()}."
+        )
+
+
+@command
+def export_model(*, store: Location, output: File, model: str | None = None) -> ExportModelResult:
+    """Write a model's weights, classes, feature space and card to one file, for `detect --model`.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        output: A .safetensors file.
+        model: A model's name. Default: the current one.
+    """
+    if output.suffix.lower() != SUFFIX:
+        raise ActionmineError(f"A model is a safetensors file. End --output in {SUFFIX}.")
+    opened = Store.open(store)
+    stored = StoredModel(opened, require_model(opened, model or CURRENT))
+    data = serialize_model(stored)
+    write_file(output, data)
+    return ExportModelResult(
+        model=stored.card.name,
+        classes=own_class_names(stored),
+        space=stored.card.space,
+        output=str(output),
+        bytes=len(data),
+    )

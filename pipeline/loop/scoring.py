@@ -1,0 +1,82 @@
+"""Running a model on held-out videos: its class-agnostic AP, and its mAP with its own classes."""
+
+from collections.abc import Iterable, Mapping
+
+from localizer.decoding.shortlist import best_cutoff
+from localizer.metrics.precision import bootstrap_classes, rank_detections
+from pipeline.annotations.classes import class_key
+from pipeline.annotations.dataset import AGNOSTIC_LABEL, AnnotatedVideo, class_keys, segments_of
+from pipeline.annotations.scoring import THUMOS_TIOU, mean_over_classes, rank_classes, restricted
+from pipeline.detection.finding import DetectionSettings, Finder
+from pipeline.detection.naming import own_namers
+from pipeline.messages.progress import progress
+from pipeline.schema.records import fingerprint
+from pipeline.store.features import VideoFeatures
+from pipeline.store.models import BootstrapSamples, HoldoutScore, NamedScore
+from pipeline.store.whole_model import Model
+
+_BOOTSTRAP_SAMPLES = 1000
+
+Truth = Mapping[str, AnnotatedVideo]
+
+
+def classes_fingerprint(model: Model, truth: Truth) -> str | None:
+    """None if there is no mAP to measure: the model has no classes, or the labels no names."""
+    own = [classes.fingerprint for classes in (model.learned, model.kept) if classes]
+    return fingerprint(own) if own and _named_classes(truth) else None
+
+
+def score_model(
+    model: Model, videos: Iterable[VideoFeatures], truth: Truth, subset: str, precision: str
+) -> tuple[HoldoutScore, BootstrapSamples]:
+    from pipeline.detection.detector import Detector
+
+    detector, classes = Detector(model, precision), classes_fingerprint(model, truth)
+    namers = own_namers(model) if classes else None
+    grid = model.card.space.grid
+    finder = Finder(grid, model, None, namers, DetectionSettings(), precision, detector)
+    proposals, detections = {}, {}
+    with progress(f"score {model.card.name}", len(truth), "videos") as set_progress:
+        for video in videos:
+            proposals[video.id] = detector.propose(video)
+            if namers:
+                detections[video.id], _ = finder.find(video)
+            set_progress(len(proposals), "")
+
+    segments = {video: segments_of(entry.actions) for video, entry in truth.items()}
+    ambiguous = {video: segments_of(entry.ambiguous) for video, entry in truth.items()}
+    ranking = rank_detections(proposals, segments, THUMOS_TIOU, ambiguous)
+    agnostic = mean_over_classes([ranking.score()], THUMOS_TIOU)
+    cutoff = best_cutoff(proposals, segments)
+
+    named, named_samples = None, None
+    if namers and classes:
+        true_classes = _named_classes(truth)
+        unnamed = {video: AnnotatedVideo(None, [], own.ambiguous) for video, own in truth.items()}
+        scope = unnamed | restricted(truth, true_classes)
+        rankings = list(rank_classes(detections, scope, THUMOS_TIOU).values())
+        scores = mean_over_classes([one.score() for one in rankings], THUMOS_TIOU)
+        known = true_classes.intersection(map(class_key, namers.names))
+        named = NamedScore(
+            map=scores.map, average=scores.average, known_classes=len(known), fingerprint=classes
+        )
+        named_samples = 100 * bootstrap_classes(rankings, list(truth), _BOOTSTRAP_SAMPLES)
+
+    score = HoldoutScore(
+        subset=subset,
+        videos=len(truth),
+        ap=agnostic.map,
+        average=agnostic.average,
+        precision=precision,
+        cutoff=cutoff and round(cutoff, 4),
+        named=named,
+    )
+    samples = BootstrapSamples(
+        averages=(100 * ranking.bootstrap(_BOOTSTRAP_SAMPLES)).round(4).tolist(),
+        named=None if named_samples is None else named_samples.round(4).tolist(),
+    )
+    return score, samples
+
+
+def _named_classes(truth: Truth) -> set[str]:
+    return {key for entry in truth.values() for key in class_keys(entry.actions)} - {AGNOSTIC_LABEL}

@@ -1,0 +1,123 @@
+"""A model in one safetensors file: the weights, with its card and classes in the header."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import safetensors.numpy
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from pipeline.files.paths import user_path
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.schema.records import Record
+from pipeline.schema.settings import Location
+from pipeline.store.classes import KeptClasses, LearnedClasses
+from pipeline.store.models import CURRENT, ModelCard, list_models, read_weights, require_model
+from pipeline.store.store import Store
+from pipeline.store.whole_model import Model, StoredModel
+
+if TYPE_CHECKING:
+    from localizer.model.localizer import Localizer
+
+SUFFIX = ".safetensors"
+_FORMAT = "1"
+_FORMAT_KEY, _HEADER_KEY, _CHECKSUM_KEY = "actionmine_format", "actionmine", "actionmine_sha256"
+
+
+class _Header(Record):
+    card: ModelCard
+    given_classes: KeptClasses | None
+    learned_classes: LearnedClasses | None
+
+
+def serialize_model(model: StoredModel) -> bytes:
+    weights = safetensors.numpy.load(read_weights(model.store, model.card))
+    header = _Header(card=model.card, given_classes=model.kept, learned_classes=model.learned)
+    text = header.model_dump_json()
+    metadata = {_FORMAT_KEY: _FORMAT, _HEADER_KEY: text, _CHECKSUM_KEY: _checksum(text, weights)}
+    return safetensors.numpy.save(weights, metadata)
+
+
+class ModelFile(Model):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.is_file():
+            raise ActionmineError(f"There is no model file at {path}.")
+        try:
+            with safe_open(path, "numpy") as file:
+                metadata = file.metadata() or {}
+                self._check_format(metadata.get(_FORMAT_KEY))
+                self._weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (SafetensorError, TypeError) as error:
+            raise ActionmineError(
+                f"{path} is cut off, or is not a safetensors file ({error}). `actionmine export "
+                "model` writes a model, and `import checkpoint` reads one of ActionFormer."
+            ) from None
+        text = metadata.get(_HEADER_KEY, "")
+        if metadata.get(_CHECKSUM_KEY) != _checksum(text, self._weights):
+            raise ActionmineError(f"{path} is damaged: its checksum is wrong. Export it again.")
+        try:
+            self._header = _Header.model_validate_json(text)
+        except ValidationError as error:
+            raise self._unknown(first_problem(error)) from None
+        self.card = self._header.card
+
+    def _check_format(self, version: str | None) -> None:
+        if version is None:
+            raise ActionmineError(
+                f"{self._path} holds weights, but not a model that `actionmine export model` wrote."
+            )
+        if version != _FORMAT:
+            raise self._unknown(f"format {version:.20}")
+
+    def _unknown(self, what: str) -> ActionmineError:
+        return ActionmineError(
+            f"{self._path} is not laid out as this release expects ({what}). Upgrade actionmine."
+        )
+
+    def localizer(self) -> "Localizer":
+        import torch
+
+        from localizer.model.localizer import build_localizer
+
+        weights = {name: torch.from_numpy(array) for name, array in self._weights.items()}
+        try:
+            # Without memory of its own, so that the file's size bounds the model's.
+            with torch.device("meta"):
+                model = build_localizer(self.card.space.dimension, self.card.architecture)
+            model.load_state_dict(weights, assign=True)
+        except (ModuleNotFoundError, RuntimeError):
+            raise self._unknown("its weights do not fit its architecture") from None
+        return model.eval()
+
+    def _read_classes(self) -> tuple[KeptClasses | None, LearnedClasses | None]:
+        return self._header.given_classes, self._header.learned_classes
+
+
+def open_model(store: Store | None, model: Location | None) -> Model:
+    """A model of the store, or else a file, which must be of the store's feature space."""
+    name = str(model or CURRENT)
+    is_path = isinstance(model, Path) or "/" in name or name.lower().endswith(SUFFIX)
+    is_file = model is not None and (is_path or user_path(name).is_file())
+    if store and (not is_file or name in [CURRENT, *list_models(store)]):
+        return StoredModel(store, require_model(store, name))
+    if not is_file:
+        raise ActionmineError("Give --store, or as --model a file that `export model` wrote.")
+    file = ModelFile(user_path(name))
+    differences = file.card.space.differences(store.space) if store else []
+    if differences:
+        raise ActionmineError(
+            f"{name} was made for another feature space than the store's: {'; '.join(differences)}."
+        )
+    return file
+
+
+def _checksum(header: str, weights: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name in sorted(weights):
+        digest.update(f"{name}{weights[name].shape}".encode())
+        digest.update(weights[name].tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,63 @@
+"""A model with all that belongs to it, wherever it is kept."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pipeline.store.classes import (
+    KeptClasses,
+    LearnedClasses,
+    find_classes,
+    find_learned,
+    whole_classes,
+    whole_learned,
+)
+from pipeline.store.models import ModelCard
+from pipeline.store.store import Store
+
+if TYPE_CHECKING:
+    from localizer.model.localizer import Localizer
+
+
+class Model(ABC):
+    """Its parts are read when they are first asked for."""
+
+    card: ModelCard
+
+    @abstractmethod
+    def localizer(self) -> "Localizer": ...
+
+    @abstractmethod
+    def _read_classes(self) -> tuple[KeptClasses | None, LearnedClasses | None]: ...
+
+    @cached_property
+    def _classes(self) -> tuple[KeptClasses | None, LearnedClasses | None]:
+        return self._read_classes()
+
+    @property
+    def kept(self) -> KeptClasses | None:
+        """The classes that its refresh was given."""
+        return self._classes[0]
+
+    @property
+    def learned(self) -> LearnedClasses | None:
+        return self._classes[1]
+
+
+@dataclass
+class StoredModel(Model):
+    store: Store
+    card: ModelCard
+    is_lenient: bool = False
+    """Damaged classes are then named, and count as none."""
+
+    def localizer(self) -> "Localizer":
+        from pipeline.store.weights import load_localizer
+
+        return load_localizer(self.store, self.card)
+
+    def _read_classes(self) -> tuple[KeptClasses | None, LearnedClasses | None]:
+        if self.is_lenient:
+            return whole_classes(self.store, self.card), whole_learned(self.store, self.card)
+        return find_classes(self.store, self.card), find_learned(self.store, self.card)
