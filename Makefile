@@ -1,6 +1,8 @@
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 BIN := .venv/bin
+# yt-dlp brings Deno, which checks the review app's scripts.
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 
 DATA := $(or $(ACTIONMINE_TEST_DATA),../shared/data)
 
@@ -25,6 +27,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(DENO) fmt --quiet --check
+	$(DENO) check --quiet --no-remote --no-lock pipeline/review/page/main.js
 
 # Without one of these programs, the tests that need it are skipped and say so.
 test: lint

@@ -13,6 +13,7 @@ from pipeline.commands.demo import demo
 from pipeline.commands.detect import detect
 from pipeline.commands.doctor import doctor
 from pipeline.commands.evaluate import evaluate
+from pipeline.commands.export_annotations import export_annotations
 from pipeline.commands.export_features import export_features
 from pipeline.commands.export_labels import export_labels
 from pipeline.commands.export_model import export_model
@@ -25,6 +26,7 @@ from pipeline.commands.refresh import refresh
 from pipeline.commands.remove import remove
 from pipeline.commands.repair import repair
 from pipeline.commands.report import report
+from pipeline.commands.review import review
 from pipeline.commands.rollback import rollback
 from pipeline.commands.scaling import scaling
 from pipeline.commands.scrape import scrape
@@ -46,6 +48,7 @@ __all__ = [
     "detect",
     "doctor",
     "evaluate",
+    "export_annotations",
     "export_features",
     "export_labels",
     "export_model",
@@ -59,6 +62,7 @@ __all__ = [
     "remove",
     "repair",
     "report",
+    "review",
     "rollback",
     "scaling",
     "scrape",

@@ -10,6 +10,7 @@ from pipeline.commands.compare import CompareResult
 from pipeline.commands.demo import DemoResult
 from pipeline.commands.doctor import DoctorResult
 from pipeline.commands.evaluate import EvaluateResult
+from pipeline.commands.export_annotations import ExportAnnotationsResult
 from pipeline.commands.export_features import ExportFeaturesResult
 from pipeline.commands.export_labels import ExportLabelsResult
 from pipeline.commands.export_model import ExportModelResult
@@ -20,6 +21,7 @@ from pipeline.commands.prune import PruneResult
 from pipeline.commands.remove import RemoveResult
 from pipeline.commands.repair import RepairResult
 from pipeline.commands.report import ReportResult
+from pipeline.commands.review import ReviewResult
 from pipeline.commands.rollback import RollbackResult
 from pipeline.commands.search import SearchResult
 from pipeline.commands.split import SplitResult
@@ -83,6 +85,9 @@ def refresh(
     split_index: int | None = ...,
     annotations: str | Path | None = ...,
     subset: str = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
+    corrections: bool = ...,
     holdout: str | None = ...,
     rounds: int = ...,
     threshold: float | Literal["auto"] | None = ...,
@@ -120,6 +125,37 @@ def refresh(
     engine: Literal["auto", "ray", "local"] = ...,
     precision: Literal["auto", "float32"] = ...,
 ) -> RefreshResult: ...
+def review(
+    *,
+    store: str | Path,
+    port: int = ...,
+    host: str = ...,
+    classes: str | Sequence[str] | None = ...,
+    class_vectors: str | Path | None = ...,
+    split: str | Path | None = ...,
+    split_index: int | None = ...,
+    annotations: str | Path | None = ...,
+    subset: str = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
+    corrections: bool = ...,
+    holdout: str | None = ...,
+    rounds: int = ...,
+    threshold: float | Literal["auto"] | None = ...,
+    preset: str | None = ...,
+    recipe: Literal["default", "paper"] | None = ...,
+    width: int | None = ...,
+    depth: int | None = ...,
+    epochs: int | None = ...,
+    steps: int | None = ...,
+    crop_length: int | None = ...,
+    learning_rate: float | None = ...,
+    batch_size: int | None = ...,
+    seed: int = ...,
+    workers: int | None = ...,
+    engine: Literal["auto", "ray", "local"] = ...,
+    precision: Literal["auto", "float32"] = ...,
+) -> ReviewResult: ...
 def scrape(
     sources: str | Path | Sequence[str | Path],
     *,
@@ -161,8 +197,11 @@ def train(
     pool_size: int | None = ...,
     split: str | Path | None = ...,
     split_index: int | None = ...,
-    annotations: str | Path,
+    annotations: str | Path | None = ...,
     subset: str = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
+    corrections: bool = ...,
     preset: str | None = ...,
     recipe: Literal["default", "paper"] | None = ...,
     width: int | None = ...,
@@ -196,6 +235,9 @@ def scaling(
     split_index: int | None = ...,
     annotations: str | Path | None = ...,
     subset: str = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
+    corrections: bool = ...,
     holdout: str | None = ...,
     rounds: int = ...,
     threshold: float | Literal["auto"] | None = ...,
@@ -219,6 +261,7 @@ def detect(
     store: str | Path | None = ...,
     model: str | Path | None = ...,
     proposals: str | Path | None = ...,
+    format: Literal["boris", "label-studio"] | None = ...,
     output: str | Path | None = ...,
     clips: str | Path | None = ...,
     split: str | Path | None = ...,
@@ -240,6 +283,8 @@ def detect(
     candidates: bool = ...,
     annotations: str | Path | None = ...,
     subset: str | None = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
     precision: Literal["auto", "float32"] = ...,
 ) -> DetectResult: ...
@@ -256,14 +301,18 @@ def evaluate(
     per_class: bool = ...,
     errors: bool = ...,
     plot: str | Path | None = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
 ) -> EvaluateResult: ...
 def compare(
     models: str | Sequence[str] | None = ...,
     *,
     store: str | Path,
-    annotations: str | Path,
+    annotations: str | Path | None = ...,
     holdout: str = ...,
     precision: Literal["auto", "float32"] = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
 ) -> CompareResult: ...
 def status(*, store: str | Path) -> StatusResult: ...
 def remove(ids: str | Path | Sequence[str | Path], *, store: str | Path) -> RemoveResult: ...
@@ -279,6 +328,8 @@ def report(
     labels: str | None = ...,
     model: str | None = ...,
     sample: int = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
 ) -> ReportResult: ...
 def metrics(
     *, store: str | Path, port: int = ..., host: str = ..., interval: float = ..., once: bool = ...
@@ -320,6 +371,16 @@ def export_labels(
     exclude: str | Path | Sequence[str | Path] | None = ...,
     named: bool = ...,
 ) -> ExportLabelsResult: ...
+def export_annotations(
+    file: str | Path | None = ...,
+    *,
+    output: str | Path,
+    store: str | Path | None = ...,
+    format: Literal["boris", "label-studio"] | None = ...,
+    complete: bool = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
+) -> ExportAnnotationsResult: ...
 def export_model(
     *, store: str | Path, output: str | Path, model: str | None = ...
 ) -> ExportModelResult: ...
@@ -335,6 +396,8 @@ def baseline_prompts(
     split_index: int | None = ...,
     annotations: str | Path,
     subset: str = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
 ) -> PromptsResult: ...
 def baseline_gemini(
     videos: str | Path | Sequence[str | Path],
@@ -352,4 +415,6 @@ def baseline_gemini(
     only: Literal["base", "novel"] | None = ...,
     annotations: str | Path | None = ...,
     subset: str | None = ...,
+    columns: str | None = ...,
+    fps: float | None = ...,
 ) -> GeminiResult: ...

@@ -1,6 +1,7 @@
 """What the benchmarks share: running the command line under watch, and naming the machine."""
 
 import json
+import os
 import platform
 import re
 import subprocess
@@ -80,3 +81,12 @@ def mean_and_deviation(runs: Sequence[Sequence[float]]) -> list[str]:
     """Of each column."""
     means, deviations = np.mean(runs, axis=0), np.std(runs, axis=0, ddof=len(runs) > 1)
     return [f"{mean:.1f} ± {spread:.1f}" for mean, spread in zip(means, deviations, strict=True)]
+
+
+def keep_to_one_core() -> None:
+    """For a process that shares the machine with other runs."""
+    import torch
+
+    # The product counts the cores with joblib.
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
+    torch.set_num_threads(1)

@@ -21,13 +21,6 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.store import Store
 
 
-def import_subset(data: Thumos, videos: list[str], store: Path) -> None:
-    with tempfile.TemporaryDirectory() as part:
-        for video in videos:
-            shutil.copy(data.folder / "captions96" / f"{video}.npy", part)
-        actionmine.import_features(part, store=store, fps=10, window=6, stride=4)
-
-
 def scores_of(results: Path, data: Thumos, subset: str) -> list[str]:
     named = actionmine.evaluate(results, annotations=data.annotations, subset=subset)
     return [f"{named.average:.1f}"]
@@ -70,7 +63,7 @@ def main() -> None:
     for seed in options.seeds:
         store = options.work / f"seed-{seed}"
         data = Thumos(options.folder, store)
-        import_subset(data, data.training, store)
+        data.import_videos(data.training)
         # The test videos are there only while the models are scored.
         result = actionmine.refresh(
             store=store, class_vectors=vectors, preset="small", seed=seed, rounds=options.rounds
@@ -78,7 +71,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             scored = Path(shutil.copytree(store, Path(scratch, "store")))
             if options.on == "Test":
-                import_subset(data, data.test, scored)
+                Thumos(options.folder, scored).import_videos(data.test)
             if not rows:
                 rows.append(["no training", "", *score_guesses(data, scored, options.on, vectors)])
             for stage in [result.stage1, *(done.train for done in result.rounds if done.train)]:

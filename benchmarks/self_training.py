@@ -41,7 +41,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
 from pipeline.training.running import run_training
-from pipeline.training.selection import LabeledSettings
+from pipeline.training.selection import OptionalLabels
 from pipeline.training.settings import TrainingSettings
 from pipeline.workers.resources import Node
 
@@ -89,10 +89,13 @@ class Benchmark:
         setting = SETTINGS[0]
         ours, gains = self._planner(setting, seed, "default"), {}
         with tempfile.TemporaryDirectory() as scratch:
-            path = self.data.write_annotations(
-                Path(scratch, "a.json"), scored=self._scored(setting)
+            scored = self._scored(setting)
+            truth = read_annotations(
+                self.data.write_annotations(Path(scratch, "a.json"), scored=scored)
             )
-            holdout = Holdout(ours.store, ours.ledger, read_annotations(path), "scored")
+        holdout = Holdout.of(
+            ours.store, ours.ledger, truth, "scored", ours.labeled, "auto", "the store"
+        )
         for threshold in (*THRESHOLDS, "auto"):
             stage1, (done,) = self_train(self._planner(setting, seed, "default", threshold))
             gain = holdout.gain(done.train.model if done.train else stage1, stage1)
@@ -134,11 +137,11 @@ class Benchmark:
             path = data.write_annotations(Path(scratch, "a.json"), labeled=videos, test=data.test)
             truth = Truth(read_annotations(path), split=None, holdout=None)
         settings = LoopSettings(
-            labels=LabeledSettings(annotations=path, subset="labeled"),
+            labels=OptionalLabels(annotations=path, subset="labeled"),
             labeling=LabelingSettings(threshold=threshold),
             training=TrainingSettings(preset="small", seed=seed, recipe=recipe),
         )
-        return Planner(store, Ledger.read(store), truth, settings)
+        return Planner(store, Ledger.read(store), truth, settings, OneCore())
 
     def _scored(self, setting: str) -> list[str]:
         return self.data.withheld(setting) if self.on_withheld else self.data.test

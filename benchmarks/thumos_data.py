@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import actionmine
 from pipeline.annotations.dataset import class_keys
@@ -29,6 +29,7 @@ class Thumos:
     def __init__(self, folder: Path, store: Path) -> None:
         self.folder, self.store = folder, store
         self.annotations = folder / "thumos14.json"
+        self.vectors = folder / "captions96_classes.npz"
         self._split = folder / "splits" / "k400.json"
         self._database = json.loads(self.annotations.read_text())["database"]
         annotated = read_annotations(self.annotations)
@@ -40,11 +41,17 @@ class Thumos:
 
     def import_features(self) -> None:
         """The test videos get shards of their own, which then need no pseudo-labels."""
-        for videos in (self.training, self.test):
-            with tempfile.TemporaryDirectory() as part:
-                for video in videos:
-                    shutil.copy(self.folder / "captions96" / f"{video}.npy", part)
-                actionmine.import_features(part, store=self.store, fps=10, window=6, stride=4)
+        self.import_videos(self.training)
+        self.import_videos(self.test)
+
+    def import_videos(self, videos: list[str]) -> None:
+        with tempfile.TemporaryDirectory() as part:
+            for video in videos:
+                shutil.copy(self.folder / "captions96" / f"{video}.npy", part)
+            actionmine.import_features(part, store=self.store, fps=10, window=6, stride=4)
+
+    def with_novel_classes(self, videos: list[str]) -> list[str]:
+        return [video for video in videos if video in self._with_novel]
 
     def labeled(self, setting: str) -> list[str]:
         if setting == "few labels":
@@ -54,29 +61,37 @@ class Thumos:
     def withheld(self, setting: str) -> list[str]:
         return sorted(set(self.training) - set(self.labeled(setting)))
 
-    def write_annotations(self, path: Path, **subsets: list[str]) -> Path:
-        database = {
-            video: self._database[video] | {"subset": subset}
-            for subset, videos in subsets.items()
-            for video in videos
-        }
+    def write_annotations(self, path: Path, coded: bool = False, **subsets: list[str]) -> Path:
+        """If coded, the classes get names that mean nothing."""
+        database = {}
+        for subset, videos in subsets.items():
+            for video in videos:
+                entry = self._database[video] | {"subset": subset}
+                if coded:
+                    entry["annotations"] = [
+                        {"segment": action["segment"], "label": f"code {action['label_id']}"}
+                        for action in entry["annotations"]
+                    ]
+                database[video] = entry
         path.write_text(json.dumps({"database": database}))
         return path
 
-    def score(self, model: str, videos: list[str]) -> Figures:
+    def evaluate(self, model: str, videos: list[str], coded: bool = False, **naming: Any) -> Any:
+        """`naming` has the options of `detect`."""
         with tempfile.TemporaryDirectory() as scratch:
             results = Path(scratch, "results.json")
-            novel = [video for video in videos if video in self._with_novel]
-            everything = self.write_annotations(Path(scratch, "all.json"), scored=videos)
-            with_novel = self.write_annotations(Path(scratch, "novel.json"), scored=novel)
-            detect = {"store": self.store, "model": model, "annotations": everything}
-            actionmine.detect(output=results, **detect)
-            agnostic = [
-                actionmine.evaluate([results], annotations=truth, agnostic=True).average
-                for truth in (everything, with_novel)
-            ]
-            vectors = self.folder / "captions96_classes.npz"
-            actionmine.detect(class_vectors=vectors, output=results, **detect)
-            named = actionmine.evaluate([results], annotations=everything, split=self._split)
+            truth = self.write_annotations(Path(scratch, "truth.json"), coded, scored=videos)
+            actionmine.detect(
+                store=self.store, model=model, annotations=truth, output=results, **naming
+            )
+            split = self._split if "class_vectors" in naming else None
+            return actionmine.evaluate([results], annotations=truth, split=split)
+
+    def score(self, model: str, videos: list[str]) -> Figures:
+        agnostic = [
+            self.evaluate(model, part, agnostic=True).average
+            for part in (videos, self.with_novel_classes(videos))
+        ]
+        named = self.evaluate(model, videos, class_vectors=self.vectors, text_only=True)
         sides = (named, named.base, named.novel)
         return Figures(*agnostic, *(side.map["0.5"] if side else float("nan") for side in sides))

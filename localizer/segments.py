@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Beyond any video, but finite, so that it can be scaled and stored.
+_FAR = 1e7
+
 
 @dataclass(frozen=True)
 class Proposals:
@@ -29,3 +32,12 @@ def tiou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     overlap = np.maximum(overlap, 0)
     union = (first[..., 1] - first[..., 0]) + (second[..., 1] - second[..., 0]) - overlap
     return overlap / np.maximum(union, 1e-12)
+
+
+def gaps_between(segments: np.ndarray) -> np.ndarray:
+    """All that none of the `(N, 2)` segments covers, also before and after them."""
+    starts, ends = segments[segments[:, 0].argsort()].T
+    gaps = np.stack(
+        [np.append(-_FAR, np.maximum.accumulate(ends)), np.append(starts, _FAR)], axis=1
+    )
+    return gaps[gaps[:, 1] > gaps[:, 0]]

@@ -22,7 +22,11 @@ class Examples(NamedTuple):
 
 
 def examples_of(
-    features: np.ndarray, grid: SnippetGrid, segments: np.ndarray, classes: Sequence[int]
+    features: np.ndarray,
+    grid: SnippetGrid,
+    segments: np.ndarray,
+    classes: Sequence[int],
+    undecided: np.ndarray | None = None,
 ) -> Examples:
     """`segments` are in seconds. The background's stretches are about as long as they are."""
     duration = grid.duration_seconds(len(features))
@@ -30,6 +34,8 @@ def examples_of(
     starts = np.arange(0, max(duration - length / 2, 0), max(length, duration / 1000) / 2)
     stretches = np.stack([starts, starts + length / 2], axis=1)
     free = stretches[~overlaps_any(stretches, segments)]
+    if undecided is not None:
+        free = free[~overlaps_any(free, undecided)]
     spread_out = np.linspace(0, len(free) - 1, min(len(free), _BACKGROUND_STRETCHES)).astype(int)
     pool = SegmentPooling(features, grid)
     return Examples(

@@ -11,10 +11,7 @@ import numpy as np
 
 from localizer.grid import interpolate, stretched_positions
 from localizer.learning.batches import Example, random_window
-
-_MAX_LOG_STRETCH = 0.4
-_DROPPED_CHANNELS = 0.15
-_NOISE_DEVIATIONS = 0.5
+from localizer.learning.recipe import Augmentation
 
 
 class FeatureStatistics(NamedTuple):
@@ -30,25 +27,35 @@ class FeatureStatistics(NamedTuple):
         return cls(means, means.mean(axis=0), float(np.sqrt(within + means.var(axis=0)).mean()))
 
 
-def stretched_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
+def stretched_crop(
+    example: Example, max_snippets: int, strength: Augmentation, rng: np.random.Generator
+) -> Example:
     """A random crop of the video at a random speed. Only the crop is interpolated."""
-    features, segments, weight = example
-    stretch = math.exp(rng.uniform(-_MAX_LOG_STRETCH, _MAX_LOG_STRETCH))
+    features = example.features
+    stretch = math.exp(rng.uniform(-strength.max_log_stretch, strength.max_log_stretch))
     length = max(1, round(stretch * len(features)))
-    segments = (segments + 0.5) * length / len(features) - 0.5
-    window, segments = random_window(length, segments, max_snippets, rng)
+    stretched = example.moved(lambda times: (times + 0.5) * length / len(features) - 0.5)
+    window, inside = random_window(length, stretched, max_snippets, rng)
     positions = stretched_positions(len(features), length)[window]
-    return Example(interpolate(features, positions), segments, weight)
+    return inside._replace(features=interpolate(features, positions))
 
 
 def perturb(
-    crop: Example, video: Example, statistics: FeatureStatistics, rng: np.random.Generator
+    crop: Example,
+    video: Example,
+    statistics: FeatureStatistics,
+    strength: Augmentation,
+    rng: np.random.Generator,
 ) -> Example:
-    """Moves a video's crop part of the way to another's mean, drops channels and adds noise."""
+    """Moves a video's crop part of the way to another's mean, and disturbs its channels."""
     towards = rng.choice(statistics.video_means) - video.features.mean(axis=0, dtype=np.float32)
     centred = crop.features + rng.random() * towards - statistics.mean
-    kept = rng.random(len(towards)) >= _DROPPED_CHANNELS
-    centred *= kept / np.float32(1 - _DROPPED_CHANNELS)
+    if strength.crosstalk:
+        gains = rng.uniform(-strength.crosstalk, strength.crosstalk, len(towards))
+        leaked = centred[:, rng.permutation(len(towards))] * gains.astype(np.float32)
+        centred = (centred + leaked) / np.float32(math.sqrt(1 + np.mean(gains**2)))
+    kept = rng.random(len(towards)) >= strength.dropped_channels
+    centred *= kept / np.float32(1 - strength.dropped_channels)
     noise = rng.standard_normal(centred.shape, np.float32)
-    noise *= _NOISE_DEVIATIONS * statistics.deviation
+    noise *= strength.noise_deviations * statistics.deviation
     return crop._replace(features=statistics.mean + centred + noise)

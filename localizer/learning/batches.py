@@ -1,6 +1,6 @@
 """From labeled videos to a training batch: random crops, padding and targets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,11 @@ class Example(NamedTuple):
     segments: np.ndarray  # (N, 2) on the snippet grid
     weight: float = 1.0
     """Multiplies its loss."""
+    undecided: np.ndarray = np.zeros((0, 2))  # (M, 2) on the snippet grid
+    """Stretches that may or may not hold an action. Only the segments' own points count there."""
+
+    def moved(self, place: Callable[[np.ndarray], np.ndarray]) -> "Example":
+        return self._replace(segments=place(self.segments), undecided=place(self.undecided))
 
 
 class Batch(NamedTuple):
@@ -27,6 +32,7 @@ class Batch(NamedTuple):
     positive: Tensor  # (B, P)
     offsets: Tensor  # (B, P, 2)
     weights: Tensor  # (B,)
+    ignored: Tensor  # (B, P)
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
@@ -37,25 +43,31 @@ class Batch(NamedTuple):
         shared = min(length, old_length)
         old_points = torch.from_numpy(pyramid_points(old_length, levels).positions < shared)
         new_points = torch.from_numpy(pyramid_points(length, levels).positions < shared)
-        positive = self.positive.new_zeros(len(videos), len(new_points))
-        positive[:, new_points] = self.positive[videos][:, old_points]
-        offsets = self.offsets.new_zeros(len(videos), len(new_points), 2)
-        offsets[:, new_points] = self.offsets[videos][:, old_points]
+
+        def by_point(values: Tensor) -> Tensor:
+            moved = values.new_zeros(len(videos), len(new_points), *values.shape[2:])
+            moved[:, new_points] = values[videos][:, old_points]
+            return moved
+
+        positive, offsets, ignored = map(by_point, (self.positive, self.offsets, self.ignored))
         features = F.pad(self.features[videos, :shared], (0, 0, 0, length - shared))
         valid = F.pad(self.valid[videos, :shared], (0, length - shared))
-        return Batch(features, valid, positive, offsets, self.weights[videos])
+        return Batch(features, valid, positive, offsets, self.weights[videos], ignored)
 
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
-    window, segments = random_window(len(example.features), example.segments, max_snippets, rng)
-    return Example(example.features[window], segments, example.weight)
+    window, inside = random_window(len(example.features), example, max_snippets, rng)
+    return inside._replace(features=example.features[window])
 
 
 def random_window(
-    num_snippets: int, segments: np.ndarray, max_snippets: int, rng: np.random.Generator
-) -> tuple[slice, np.ndarray]:
-    """A window that holds a segment if one can be found, and the segments half or more inside."""
-    length = max_snippets
+    num_snippets: int, example: Example, max_snippets: int, rng: np.random.Generator
+) -> tuple[slice, Example]:
+    """A window that holds a segment if one can be found, and the example's times within it.
+
+    A segment stays if half of it is inside.
+    """
+    length, segments = max_snippets, example.segments
     if num_snippets <= max_snippets:
         length = int(rng.integers(round(_SHORTEST_CROP * num_snippets), num_snippets + 1))
     starts = rng.integers(0, num_snippets - length + 1, size=_CROP_TRIALS)
@@ -63,7 +75,13 @@ def random_window(
     inside = np.diff(clipped)[..., 0]
     stays = (inside > 0) & (inside >= np.diff(segments)[:, 0] / 2)
     trial = stays.any(axis=1).argmax()
-    return slice(starts[trial], starts[trial] + length), clipped[trial, stays[trial]]
+    if not len(segments):
+        undecided = (example.undecided - starts[:, None, None]).clip(0, length)
+        trial = np.diff(undecided).sum(axis=(1, 2)).argmin()
+    within = example._replace(
+        segments=clipped[trial, stays[trial]], undecided=example.undecided - starts[trial]
+    )
+    return slice(starts[trial], starts[trial] + length), within
 
 
 def collate(examples: Sequence[Example], levels: int) -> Batch:
@@ -76,10 +94,16 @@ def collate(examples: Sequence[Example], levels: int) -> Batch:
     points = pyramid_points(longest, levels)
     targets = [assign_targets(points, example.segments) for example in examples]
     positive = np.stack([target.positive for target in targets])
+    places = points.positions[:, None]
+    undecided = [
+        ((places >= example.undecided[:, 0]) & (places <= example.undecided[:, 1])).any(axis=1)
+        for example in examples
+    ]
     return Batch(
         features=torch.from_numpy(features),
         valid=torch.from_numpy(np.arange(longest) < lengths[:, None]),
         positive=torch.from_numpy(positive & (points.positions < lengths[:, None])),
         offsets=torch.from_numpy(np.stack([target.offsets for target in targets])),
         weights=torch.tensor([example.weight for example in examples]),
+        ignored=torch.from_numpy(np.stack(undecided) & ~positive),
     )

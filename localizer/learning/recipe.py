@@ -31,6 +31,16 @@ class Schedule:
         return final + (self.learning_rate - final) * (1 + math.cos(math.pi * done)) / 2
 
 
+class Augmentation(Parameters):
+    """How far the student's view of a video is from the video."""
+
+    max_log_stretch: float = Field(default=0.4, ge=0)
+    dropped_channels: float = Field(default=0.15, ge=0, lt=1)
+    noise_deviations: float = Field(default=0.5, ge=0)
+    crosstalk: float = Field(default=0, ge=0)
+    """Each channel gains up to this much of another, the same one throughout the crop."""
+
+
 class Recipe(Parameters):
     """How one stage trains."""
 
@@ -58,16 +68,23 @@ class Recipe(Parameters):
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
     learns_classes: bool = added(False)
     """Whether its models get a probe for their labels' names."""
+    augmentation: Augmentation = added(Augmentation())
+    """Not used by the paper's recipe."""
+    trusted_ratio: float = added(0)
+    """If given, `trusted_score` is this many times the threshold."""
+    doubtful_ratio: float = added(1)
+    """Guesses from this many times the threshold up to it are neither action nor background."""
 
-    def weight_of(self, mean_score: float) -> float:
+    def weight_of(self, mean_score: float, threshold: float) -> float:
         """Of a pseudo-labeled video.
 
         At full weight, a teacher's guesses come back from the student as confident detections,
         and those outrank the right ones in other videos.
         """
-        if mean_score >= self.trusted_score:
+        trusted = self.trusted_ratio * threshold or self.trusted_score
+        if mean_score >= trusted:
             return 1.0
-        return (mean_score / self.trusted_score) ** _DISTRUST_POWER
+        return (mean_score / trusted) ** _DISTRUST_POWER
 
     def schedule(self, num_videos: int, num_workers: int) -> Schedule:
         per_worker = math.ceil(self.batch_size / num_workers)

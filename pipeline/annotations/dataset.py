@@ -27,6 +27,12 @@ class AnnotatedVideo:
     actions: list[Action] = field(default_factory=list)
     ambiguous: list[Action] = field(default_factory=list)
     """THUMOS14's segments that are neither an action nor background."""
+    rejected: list[tuple[float, float]] | None = None
+    """For a partly reviewed video, the only stretches that are known to hold no action."""
+
+    @property
+    def marked(self) -> list[Action]:
+        return sorted(self.actions + self.ambiguous)
 
 
 @dataclass
@@ -63,6 +69,7 @@ class Annotations:
             merged = renamed.add_video(ids.get(name, name), entry.subset)
             merged.actions += entry.actions
             merged.ambiguous += entry.ambiguous
+            merged.rejected = entry.rejected
         return renamed
 
     @property

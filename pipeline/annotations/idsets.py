@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pipeline.annotations.dataset import Annotations
-from pipeline.annotations.reading import read_annotations
-from pipeline.annotations.tables import find_annotation_table, video_in
+from pipeline.annotations.formats.table import find_annotation_table, video_in
+from pipeline.annotations.reading import FormatSettings, is_tool_file, read_without_times
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.progress import say
 from pipeline.schema.settings import File, Settings
@@ -21,11 +21,12 @@ class SubsetSettings(Settings):
     """Only the videos that this file lists. detect ignores it beside named videos."""
     subset: str | None = None
     """Only this subset of --annotations."""
+    formats: FormatSettings = FormatSettings()
 
     def read(self) -> Annotations | None:
         if self.annotations is None and self.subset:
             raise ActionmineError("--subset needs --annotations.")
-        return read_annotations(self.annotations) if self.annotations else None
+        return self.formats.read(self.annotations) if self.annotations else None
 
     def choose_among(
         self, videos: Collection[str], annotated: Annotations | None, where: str
@@ -44,9 +45,9 @@ def videos_named_in(path: Path, index: IdIndex, subset: str | None = None) -> se
     if not path.exists():
         raise ActionmineError(f"There is no file {path}.")
     if subset is not None:
-        return index.named_by(read_annotations(path).subset(subset, "--pool-subset"))
-    if path.is_dir():
-        return index.named_by(read_annotations(path).videos)
+        return index.named_by(read_without_times(path).subset(subset, "--pool-subset"))
+    if path.is_dir() or is_tool_file(path):
+        return index.named_by(read_without_times(path).videos)
     table = find_annotation_table(path) if is_text_list(path) else None
     if table:
         return index.named_by({video_in(row, table, path) for row in table.rows})

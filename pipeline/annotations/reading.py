@@ -1,102 +1,137 @@
-"""Reading annotations as they are published: JSON, a table, or THUMOS14's text files."""
+"""Reading annotations from a file of any known format, or from a folder of such files."""
 
-import math
-import re
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Protocol
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator
 
-from pipeline.annotations.classes import ClassName
-from pipeline.annotations.dataset import AGNOSTIC_LABEL, Action, Annotations
-from pipeline.annotations.tables import add_table, find_annotation_table, in_order
-from pipeline.annotations.times import parse_seconds
-from pipeline.files.text import (
-    read_json,
-    read_text,
+from pipeline.annotations.dataset import Annotations
+from pipeline.annotations.formats import (
+    activitynet,
+    boris_export,
+    boris_project,
+    charades,
+    ego4d,
+    elan,
+    label_studio,
+    qvhighlights,
+    subtitles,
+    table,
+    thumos,
+    via,
 )
-from pipeline.messages.errors import ActionmineError, first_problem
-
-Seconds = Annotated[float, Field(allow_inf_nan=False)]
-
-_THUMOS_FILE = re.compile(r"(.+)_(val|test)\.txt", re.IGNORECASE)
-_THUMOS_SUBSETS = {"val": "Validation", "test": "Test"}
-
-
-class _JsonAction(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
-    segment: tuple[Seconds, Seconds]
-    label: ClassName | None = Field(None, validation_alias=AliasChoices("label", "label_name"))
+from pipeline.annotations.source import Source
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.schema.settings import Rate, Settings
 
 
-class _JsonVideo(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-    subset: str | None = None
-    annotations: list[_JsonAction] | None = None
-    duration: Any = None
+class Reader(Protocol):
+    def recognizes(self, source: Source) -> bool: ...
+
+    def read(self, source: Source, annotations: Annotations) -> None: ...
 
 
-def read_annotations(path: Path) -> Annotations:
+# The first that recognizes a file reads it. The last two take whatever is left.
+_READERS: list[Reader] = [
+    *(elan, subtitles, qvhighlights, boris_project, label_studio, ego4d, via),
+    *(activitynet, boris_export, charades, thumos, table),
+]
+# Tools write one of these for each video.
+_SUFFIXES_IN_FOLDERS = (".eaf", ".srt", ".vtt", ".boris", ".csv", ".tsv")
+
+
+def _parse_columns(text: str) -> dict[str, str]:
+    columns = {}
+    for pair in text.split(","):
+        role, _, title = (part.strip() for part in pair.partition("="))
+        if role.lower() not in table.ROLES or not title or role.lower() in columns:
+            raise ValueError(
+                f"give pairs like label=verb,start=t0 for {', '.join(table.ROLES)}, not {pair!r}"
+            )
+        columns[role.lower()] = title
+    return columns
+
+
+def _checked_columns(text: str) -> str:
+    _parse_columns(text)
+    return text
+
+
+class FormatSettings(Settings):
+    title = "Reading annotations"
+
+    columns: Annotated[str, AfterValidator(_checked_columns)] | None = None
+    """A table's own names for its columns, such as label=verb,start=t0. label also chooses an
+    ELAN tier or a VIA attribute."""
+    fps: Rate | None = None
+    """The frame rate, for files that count frames, as Label Studio's do."""
+
+    def read(self, path: Path) -> Annotations:
+        return read_annotations(
+            path, self.fps, _parse_columns(self.columns) if self.columns else {}
+        )
+
+
+def read_annotations(
+    path: Path, fps: float | None = None, columns: Mapping[str, str] | None = None
+) -> Annotations:
     if not path.exists():
         raise ActionmineError(f"There are no annotations at {path}.")
     annotations = Annotations(str(path))
     if path.is_dir():
-        _add_thumos_files(annotations, sorted(path.rglob("[!.]*")))
-    elif is_json(path):
-        _add_json(annotations, read_json(path))
-    elif _THUMOS_FILE.fullmatch(path.name) and not find_annotation_table(path):
-        _add_thumos_files(annotations, [path])
+        _read_folder(path, annotations, fps, columns or {})
     else:
-        add_table(annotations, path)
+        _read_file(Source(path, fps, columns or {}), annotations)
     if not annotations.videos:
         raise ActionmineError(f"{path} annotates no videos.")
     return annotations
+
+
+def read_without_times(path: Path) -> Annotations:
+    """For a caller that wants only the videos or the classes, so that any frame rate will do."""
+    return read_annotations(path, fps=1)
+
+
+def is_tool_file(path: Path) -> bool:
+    """Whether it can only be annotations, while a table or other JSON may be a list."""
+    source = Source(path)
+    if source.suffix == ".jsonl":
+        return "relevant_windows" in source.text.partition("\n")[0]
+    if source.suffix not in (*_SUFFIXES_IN_FOLDERS, ".txt", ".json"):
+        return False
+    return _reader_of(source) not in (activitynet, table, thumos)
 
 
 def is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def _add_json(annotations: Annotations, content: Any) -> None:
-    if not isinstance(content, dict) or "database" not in content:
-        hint = " It holds results." if isinstance(content, dict) and "results" in content else ""
-        raise ActionmineError(
-            f'{annotations.source} has no "database" of videos, as ActivityNet\'s JSON does.{hint}'
-        )
-    try:
-        database = TypeAdapter(dict[str, _JsonVideo]).validate_python(content["database"])
-    except ValidationError as error:
-        raise ActionmineError(f"{annotations.source}: database.{first_problem(error)}") from None
-    has_labels = any(a.label for listed in database.values() for a in listed.annotations or [])
-    for video, listed in database.items():
-        entry = annotations.add_video(video.strip(), listed.subset and listed.subset.strip())
-        # It only serves a check, so one that is no number is no error.
-        with suppress(TypeError, ValueError, OverflowError):
-            if 0 < float(listed.duration) < math.inf:
-                annotations.durations[video.strip()] = float(listed.duration)
-        for action in listed.annotations or []:
-            if has_labels and not action.label:
-                raise ActionmineError(
-                    f"{annotations.source}: a segment of {video!r} has no label, though others do."
-                )
-            annotations.add_action(entry, Action(*action.segment, action.label or AGNOSTIC_LABEL))
+def _reader_of(source: Source) -> Reader:
+    return next(reader for reader in _READERS if reader.recognizes(source))
 
 
-def _add_thumos_files(annotations: Annotations, paths: list[Path]) -> None:
-    names = {path: _THUMOS_FILE.fullmatch(path.name) for path in paths}
-    files = {path: name for path, name in names.items() if name}
-    if not files:
+def _read_file(source: Source, annotations: Annotations) -> None:
+    _reader_of(source).read(source, annotations)
+
+
+def _read_folder(
+    folder: Path, annotations: Annotations, fps: float | None, columns: Mapping[str, str]
+) -> None:
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    by_class = thumos.class_files(files)
+    of_tools = [path for path in files if path.suffix.lower() in _SUFFIXES_IN_FOLDERS]
+    if by_class and (thumos.names_subsets(by_class) or not of_tools):
+        for path in by_class:
+            thumos.read(Source(path), annotations)
+        return
+    if not of_tools:
         raise ActionmineError(
-            f"The folder {annotations.source} has no files like THUMOS14's `HighJump_val.txt`."
+            f"The folder {folder} has no files like THUMOS14's `HighJump_val.txt`, and none that "
+            f"end in {', '.join(_SUFFIXES_IN_FOLDERS)}."
         )
-    for path, name in files.items():
-        for number, line in enumerate(read_text(path).splitlines(), 1):
-            where, cells = f"{path}, line {number}", line.split()
-            if not cells:
-                continue
-            if len(cells) != 3:
-                raise ActionmineError(f"{where} is not a video, a start and an end: {line!r:.80}")
-            entry = annotations.add_video(cells[0], _THUMOS_SUBSETS[name[2].lower()])
-            action = Action(parse_seconds(cells[1], where), parse_seconds(cells[2], where), name[1])
-            annotations.add_action(entry, in_order(action, cells[1], cells[2], where))
+    for path in of_tools:
+        _read_file(Source(path, fps, columns), annotations)
+    say(f"Read {counted(len(of_tools), 'file')} of annotations in {folder}.")

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from pipeline.annotations.classes import words_of
 from pipeline.files.text import plain_name
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import say
 
 TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*s?")
 _NAMES = {
-    "start": ["start", "starttime", "starts", "tstart", "timestart"],
-    "end": ["end", "endtime", "ends", "tend", "timeend", "stop"],
+    "start": ["start", "starttime", "starts", "tstart", "timestart", "starttimestamp"],
+    "end": ["end", "endtime", "ends", "tend", "timeend", "stop", "stoptimestamp"],
 }
 # The seconds in each unit. A frame's depend on the video.
 _UNITS: dict[str, float | None] = {
@@ -53,7 +54,7 @@ class TimeColumn(NamedTuple):
         if not fps:
             raise ActionmineError(
                 f"{where}: {self.title!r} counts frames, and the frame rate is unknown. Add a "
-                "column `fps` with each video's rate, or give the times in seconds."
+                "column `fps` with each video's rate, or --fps, or give the times in seconds."
             )
         return parse_seconds(text, where) / fps
 
@@ -61,7 +62,12 @@ class TimeColumn(NamedTuple):
 def choose_time_column(header: Sequence[str], side: str, source: str) -> TimeColumn:
     """Of several, the one in seconds, and frames last."""
     columns = [
-        (TimeColumn(index, title, _unit_seconds(title, side, source)), plain_name(title))
+        (
+            TimeColumn(
+                index, title, _unit_seconds(title, _UNIT_OF_NAME[side][plain_name(title)], source)
+            ),
+            plain_name(title),
+        )
         for index, title in enumerate(header)
         if plain_name(title) in _UNIT_OF_NAME[side]
     ]
@@ -73,7 +79,20 @@ def choose_time_column(header: Sequence[str], side: str, source: str) -> TimeCol
     return min(columns, key=preference)[0]
 
 
-def _unit_seconds(title: str, side: str, source: str) -> float | None:
+def named_time_column(header: Sequence[str], place: int, source: str) -> TimeColumn:
+    """Its unit is in brackets, or is a word of its title, as in `t0_ms` or `firstFrame`."""
+    title = header[place]
+    words = re.findall(r"[^\W\d_]+", words_of(title))
+    # A lone letter is too often something else, and so is the `min` of `t_min`.
+    units = [word for word in words if word in _UNITS and len(word) > 1 and word != "min"]
+    column = TimeColumn(place, title, _unit_seconds(title, units[-1] if units else "", source))
+    if column.unit_seconds != 1:
+        unit = f"units of {column.unit_seconds:g} s" if column.unit_seconds else "frames"
+        say(f"{source}: {title!r} is read in {unit}.")
+    return column
+
+
+def _unit_seconds(title: str, unit_in_name: str, source: str) -> float | None:
     brackets = re.search(r"[(\[]\s*(?:in )?(.*?)\s*[)\]]", title.lower())
     remark = brackets[1] if brackets else ""
     unit = plain_name(remark)
@@ -83,7 +102,7 @@ def _unit_seconds(title: str, side: str, source: str) -> float | None:
         return _UNITS[unit]
     if remark and not _CLOCK.fullmatch(remark):
         say(f"{source}: {remark!r} in {title!r} is no known unit, and is ignored.")
-    return _UNITS[_UNIT_OF_NAME[side][plain_name(title)]]
+    return _UNITS[unit_in_name]
 
 
 def parse_seconds(text: str, where: str) -> float:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.annotations.classes import class_key, class_name_at, read_class_list
-from pipeline.annotations.reading import is_json, read_annotations
+from pipeline.annotations.formats.table import find_annotation_table
+from pipeline.annotations.reading import is_json, is_tool_file, read_without_times
 from pipeline.annotations.splits import Side, SplitSettings
-from pipeline.annotations.tables import find_annotation_table
 from pipeline.files.arrays import read_arrays
 from pipeline.files.paths import user_path
 from pipeline.files.suffixes import has_video_suffix
@@ -17,7 +17,7 @@ from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.schema.settings import Texts
 from pipeline.sources.ids import is_web_url
 
-_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names")
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".names", ".jsonl", ".eaf", ".boris")
 
 
 class ClassSettings(SplitSettings):
@@ -63,11 +63,11 @@ def read_class_names(path: Path) -> list[str]:
             return distinct_names(
                 class_name_at(f"{path}, entry {n}", name) for n, name in enumerate(content, 1)
             )
-    elif path.is_file() and not find_annotation_table(path):
+    elif path.is_file() and not (is_tool_file(path) or find_annotation_table(path)):
         return distinct_names(read_class_list(path))
     elif not path.exists():
         raise ActionmineError(f"There is no file of class names at {path}.")
-    names = read_annotations(path).classes
+    names = read_without_times(path).classes
     if not names:
         raise ActionmineError(f"{path} names no classes.")
     return names

@@ -13,6 +13,7 @@ COMMANDS: list[Words] = [
     ("demo",),
     ("search",),
     ("refresh",),
+    ("review",),
     ("scrape",),
     ("train",),
     ("label",),
@@ -34,13 +35,14 @@ COMMANDS: list[Words] = [
     ("import", "checkpoint"),
     ("export", "features"),
     ("export", "labels"),
+    ("export", "annotations"),
     ("export", "model"),
     ("baseline", "prompts"),
     ("baseline", "gemini"),
 ]
 GROUPS = {
     "import": "Add features or a checkpoint made elsewhere.",
-    "export": "Write features, pseudo-labels or a model for use elsewhere.",
+    "export": "Write features, pseudo-labels, annotations or a model for use elsewhere.",
     "baseline": "Run a system that the paper compares itself with.",
 }
 

@@ -1,7 +1,6 @@
 """`baseline prompts`: learn prompts from the labeled videos' true segments."""
 
 from pipeline.annotations.classes import class_key
-from pipeline.annotations.reading import read_annotations
 from pipeline.baselines.prompts.stored import PromptJob, PromptSettings, find_prompts
 from pipeline.commands.calling import command
 from pipeline.encoders.loading import text_side_of
@@ -55,7 +54,7 @@ def baseline_prompts(
     """
     opened = Store.open(store)
     stored, ledger = find_prompts(opened, name), read_ledger(opened)
-    annotated = read_annotations(labels.annotations)
+    annotated = labels.formats.read(labels.annotations)
     labeled = select_labeled(opened, ledger, annotated, labels.subset, labels.read_split())
     say("\n".join(labeled.notes))
     keys = {class_key(action.label) for actions in labeled.actions.values() for action in actions}

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from pipeline.annotations.reading import read_annotations
+from pipeline.annotations.corrected import with_corrections
+from pipeline.annotations.reading import FormatSettings
 from pipeline.commands.calling import command
 from pipeline.loop.holdout import Gain, Holdout
 from pipeline.loop.result import format_scores
@@ -13,6 +14,7 @@ from pipeline.messages.formatting import counted, format_table
 from pipeline.messages.progress import say
 from pipeline.schema.records import Result
 from pipeline.schema.settings import File, Location, Texts
+from pipeline.store.corrections import read_corrections
 from pipeline.store.ledger import read_ledger
 from pipeline.store.models import HoldoutScore, ModelCard, read_cards, require_model
 from pipeline.store.store import Store
@@ -57,16 +59,18 @@ def compare(
     models: Texts | None = None,
     *,
     store: Location,
-    annotations: File,
+    annotations: File | None = None,
     holdout: str = "validation",
     precision: Precision = "auto",
+    formats: FormatSettings,
 ) -> CompareResult:
     """Put models side by side on one holdout: their settings, scores and differences.
 
     Args:
         models: Two or more. The first is the baseline. Default: the store's six newest.
         store: A folder or an s3:// prefix. It is only read.
-        annotations: A JSON or CSV file, or THUMOS14's folder.
+        annotations: A table, a JSON file, a labeling tool's file, or a folder of them.
+            The store's corrections count too.
         holdout: The subset to score them on.
         precision: float32 turns the faster number formats off.
     """
@@ -77,7 +81,14 @@ def compare(
         raise ActionmineError(
             f"It takes two models to compare, not only {some_of(cards) or 'none'}."
         )
-    annotated, ledger = read_annotations(annotations), read_ledger(opened)
+    ledger, file = read_ledger(opened), formats.read(annotations) if annotations else None
+    corrections = {video: one for video, one in read_corrections(opened).items() if one.complete}
+    if file is None and not any(one.held_out for one in corrections.values()):
+        raise ActionmineError("Give --annotations: no corrected video of the store is held out.")
+    own_holdout = None if file and file.has_subset(holdout) else holdout
+    annotated = file
+    if corrections or annotated is None:
+        annotated = with_corrections(file, corrections, ledger.stored, "training", own_holdout)
     annotated.subset(holdout, "--holdout")
     held_out = replace(annotated, videos=annotated.subset(holdout))
     others = select_none(opened, ledger, held_out)

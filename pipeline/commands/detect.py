@@ -2,9 +2,11 @@
 
 from itertools import chain
 
+from pipeline.annotations.export import Export
 from pipeline.annotations.idsets import SubsetSettings
 from pipeline.annotations.results import Results, write_results
 from pipeline.annotations.vocabulary import ClassSettings
+from pipeline.annotations.writing import ToolFormat, check_output, is_for_a_tool, write_annotations
 from pipeline.baselines.proposals import ProposalFile
 from pipeline.commands.calling import command
 from pipeline.detection.finding import DetectionSettings, Finder
@@ -14,7 +16,7 @@ from pipeline.detection.ranking import Ranking
 from pipeline.detection.result import DetectResult, Provenance
 from pipeline.engines.choice import choose_engine
 from pipeline.hits.delivery import Delivery
-from pipeline.hits.writing import is_for_people, write_hits
+from pipeline.hits.writing import as_annotations, is_for_people, write_hits
 from pipeline.messages.errors import ActionmineError, no_video_succeeded, some_of
 from pipeline.messages.progress import say
 from pipeline.schema.settings import File, Location, Locations
@@ -32,6 +34,7 @@ def detect(
     store: Location | None = None,
     model: Location | None = None,
     proposals: File | None = None,
+    format: ToolFormat | None = None,
     delivery: Delivery,
     classes: ClassSettings,
     naming: Naming,
@@ -47,6 +50,7 @@ def detect(
         model: A model's name, or a file that `export model` wrote. Default: the current one.
         proposals: Name the segments of this ActivityNet results file, in place of the model's.
             --model then gives only the settings of Soft-NMS.
+        format: Write the ranked list for this tool. An --output in .eaf or .boris needs none.
     """
     opened = None if store is None else Store.open(store)
     loaded = open_model(opened, model) if model or not (proposals and opened) else None
@@ -60,7 +64,12 @@ def detect(
     if settings.agnostic and has_classes:
         raise ActionmineError("Give classes or --agnostic, not both.")
     output = delivery.output
-    writes_json = output is not None and not is_for_people(output)
+    if format and not output:
+        raise ActionmineError("--format needs --output.")
+    for_a_tool = output is not None and is_for_a_tool(output, format)
+    if output and for_a_tool:
+        check_output(output, format, listed.formats.fps)
+    writes_json = output is not None and not (for_a_tool or is_for_people(output))
     for_people = not writes_json or delivery.clips is not None
     given = ProposalFile(proposals) if proposals else None
     if not (opened or videos):
@@ -75,11 +84,13 @@ def detect(
 
     results: Results = {}
     failed: dict[str, str] = {}
+    durations = {}
     ranking = Ranking(finder)
     with inputs.showing_progress("detect", ledger, lambda: len(results) + len(failed)):
         stored = ledger.stream_features(opened, inputs.stored) if opened else ()
         for video in chain(stored, inputs.encode_new(space, engine, computing.precision, failed)):
             results[video.id], segments = finder.find(video)
+            durations[video.id] = video.duration_seconds
             if for_people:
                 ranking.add(video, segments)
     if not results:
@@ -91,6 +102,13 @@ def detect(
     if output and writes_json:
         write_results(output, results, made_with=made_with)
         files = [output]
+    elif output and for_a_tool:
+        sources = {video: ledger.stored[video].source for video in inputs.stored}
+        sources |= {video.id: video.source for video in inputs.new}
+        guesses = Export(
+            as_annotations(hits, durations), sources, listed.formats.fps, are_guesses=True
+        )
+        files = write_annotations(output, format, guesses)
     elif output:
         files = write_hits(output, hits)
     return DetectResult.model_construct(

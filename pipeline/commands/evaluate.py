@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from pipeline.annotations import scoring
 from pipeline.annotations.diagnosis import Errors, diagnose_results
-from pipeline.annotations.reading import read_annotations
+from pipeline.annotations.reading import FormatSettings
 from pipeline.annotations.splits import Side, Split, read_splits
 from pipeline.commands.calling import command
 from pipeline.messages.errors import ActionmineError
@@ -86,12 +86,13 @@ def evaluate(
     per_class: bool = False,
     errors: bool = False,
     plot: File | None = None,
+    formats: FormatSettings,
 ) -> EvaluateResult:
     """Score detections with ActivityNet's mAP.
 
     Args:
         results: ActivityNet results JSON. Several files, such as one a split, are averaged.
-        annotations: A JSON or CSV file, or THUMOS14's folder.
+        annotations: A table, a JSON file, a labeling tool's file, or a folder of them.
         subset: The videos to score. Needed if the annotations have several subsets.
         tiou: Such as 0.3,0.5, or activitynet for 0.5 to 0.95. Default: 0.3 to 0.7.
         split: Base and novel classes, to score each side too. A list of splits is averaged.
@@ -102,7 +103,7 @@ def evaluate(
         errors: Split the lost mAP by kind of error, by class and by length, and draw it.
         plot: The .png, .svg or .pdf file for that. Default: NAME.errors.png beside the results.
     """
-    annotated = read_annotations(annotations)
+    annotated = formats.read(annotations)
     splits: Sequence[Split | None] = read_splits(split, split_index) or [None]
     if only and not split:
         raise ActionmineError("--only needs --split.")

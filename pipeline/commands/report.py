@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.annotations.reading import read_annotations
+from pipeline.annotations.reading import FormatSettings
 from pipeline.commands.calling import command
 from pipeline.files.paths import check_writable, write_file
 from pipeline.messages.formatting import counted
@@ -46,6 +46,7 @@ def report(
     labels: str | None = None,
     model: str | None = None,
     sample: Annotated[Index, Field(le=MOST_VIDEOS)] = 24,
+    formats: FormatSettings,
 ) -> ReportResult:
     """Write one HTML page with the pseudo-labels, sample videos, models and scrapes.
 
@@ -61,7 +62,7 @@ def report(
     check_writable(output)
     card = require_model(opened, model) if model else None
     label_set = require_label_set(opened, labels) if labels else None
-    annotated = read_annotations(annotations) if annotations else None
+    annotated = formats.read(annotations) if annotations else None
     reading = Reading(opened, Ledger.read(opened))
     review = review_store(reading, card, label_set, annotated, sample)
     page = render_page(review)

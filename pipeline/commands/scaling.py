@@ -39,7 +39,7 @@ def scaling(
     """
     if output:
         check_plot_path(output)
-    truth = read_truth(settings)
+    truth = read_truth(settings, Store.find(store))
     if truth.holdout is None:
         raise ActionmineError("A gain is measured on held-out videos. Name them with --holdout.")
     opened = Store.open(store)

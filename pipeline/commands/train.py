@@ -3,9 +3,9 @@
 from functools import partial
 
 from pipeline.annotations.idsets import videos_named_in
-from pipeline.annotations.reading import read_annotations
 from pipeline.commands.calling import command
 from pipeline.engines.choice import choose_engine
+from pipeline.loop.settings import read_labeled
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import say
 from pipeline.schema.settings import Count, File, Location
@@ -21,7 +21,7 @@ from pipeline.training.job import Job
 from pipeline.training.lineage import trained_on
 from pipeline.training.planning import plan_job
 from pipeline.training.running import TrainResult, run_training
-from pipeline.training.selection import LabeledSettings, select_labeled, select_pool
+from pipeline.training.selection import OptionalLabels, select_labeled, select_pool
 from pipeline.training.settings import TrainingSettings
 from pipeline.workers.engine import Computing
 
@@ -36,7 +36,7 @@ def train(
     pool: File | None = None,
     pool_subset: str | None = None,
     pool_size: Count | None = None,
-    labels: LabeledSettings,
+    labels: OptionalLabels,
     training: TrainingSettings,
     computing: Computing,
 ) -> TrainResult:
@@ -67,8 +67,9 @@ def train(
         init = init or (label_set.model if label_set else None)
         parent = require_model(opened, init) if init else None
         ledger = read_ledger(opened)
-        annotations = read_annotations(labels.annotations)
-        labeled = select_labeled(opened, ledger, annotations, labels.subset, labels.read_split())
+        truth = read_labeled(labels, None, opened).corrected(ledger.stored, labels.subset)
+        assert truth.annotations
+        labeled = select_labeled(opened, ledger, truth.annotations, labels.subset, truth.split)
         say("\n".join(labeled.notes))
         unlabeled = None
         if label_set:

@@ -58,17 +58,20 @@ class Finder:
 
     def find(self, video: VideoFeatures) -> tuple[list[Detection], Proposals]:
         """All detections, and the class-agnostic segments that they come from."""
+        segments = self.segments(video)
         if self.namers:
-            segments = (self.given or self._detector).candidates(video)
             found = self._named(video, segments, self.namers)
         elif self.settings.candidates:
-            segments = self._detector.candidates(video)
             # Rounding could change which of two nearly equal ones Soft-NMS takes first.
             found = as_detections(segments[np.argsort(-segments.scores)], rounded=False)
         else:
-            segments = self._detector.propose(video, self.settings.max_detections)
             found = as_detections(segments)
         return [one for one in found if one["score"] >= self.settings.min_score], segments
+
+    def segments(self, video: VideoFeatures) -> Proposals:
+        if self.namers or self.settings.candidates:
+            return (self.given or self._detector).candidates(video)
+        return self._detector.propose(video, self.settings.max_detections)
 
     def _named(
         self, video: VideoFeatures, candidates: Proposals, namers: Namers

@@ -1,6 +1,7 @@
 """Users' text files: plain, JSON, and tables as spreadsheets save them."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -176,6 +177,16 @@ def require_width(row: Row, width: int, path: Path | str) -> None:
 def as_spreadsheet_text(text: str) -> str:
     """With an apostrophe before what a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(as_spreadsheet_text(v) if isinstance(v, str) else v for v in row)
+    # Without the mark, Excel takes text that is not ASCII for another encoding.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
 
 
 def from_spreadsheet_text(cell: str) -> str:

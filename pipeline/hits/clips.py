@@ -18,10 +18,11 @@ from pipeline.video.failures import Limits, Reason, VideoFailure
 from pipeline.video.probe import input_options, probe, require_ffmpeg
 
 # The scrape has applied the user's limits.
-_NO_LIMITS = Limits(max_seconds=1e9, max_megabytes=1e9, max_side=2**15)
+NO_LIMITS = Limits(max_seconds=1e9, max_megabytes=1e9, max_side=2**15)
 _LONGEST_PART_BYTES = 60
 # In a transport stream a seek lands anywhere, and decoding starts at a later key frame.
 _LEAD_SECONDS = 30
+_WHOLE_VIDEO_LINES = 480
 
 
 def check_clips_folder(folder: Path) -> None:
@@ -40,7 +41,7 @@ def cut_clips(hits: Sequence[Hit], videos: Mapping[str, Video], folder: Path) ->
     with progress("cut", len(hits), "clips") as set_progress:
         for video, own in ranks.items():
             try:
-                with local_file(_at_hand(videos[video]), _NO_LIMITS) as source:
+                with local_file(_at_hand(videos[video]), NO_LIMITS) as source:
                     for rank in own:
                         path = folder / _name_for(hits[rank], rank + 1)
                         write_file(path, _cut(source, *hits[rank].segment))
@@ -69,29 +70,36 @@ def _name_for(hit: Hit, rank: int) -> str:
 
 
 def _cut(source: Path, start: float, end: float) -> bytes:
-    """Encoded anew, since a copy could begin only at a key frame."""
-    declared = probe(source, _NO_LIMITS)
+    with scratch_folder() as scratch:
+        convert(source, scratch / "clip.mp4", start, end)
+        return (scratch / "clip.mp4").read_bytes()
+
+
+def convert(source: Path, target: Path, start: float = 0, end: float | None = None) -> None:
+    """To an MP4 that any player shows. Encoded anew, since a copy must begin at a key frame."""
+    declared = probe(source, NO_LIMITS)
     # A bare stream has no length, and allows no seek.
     seek = max(0, start - _LEAD_SECONDS) if declared.duration_seconds else 0
-    options = input_options(_NO_LIMITS) | ({"ss": f"{seek:.3f}"} if seek else {})
+    options = input_options(NO_LIMITS) | ({"ss": f"{seek:.3f}"} if seek else {})
     given = ffmpeg.input(f"file:{source}", **options)
-    # H.264 as players know it has even sides.
-    pictures = given[declared.stream].filter("pad", "ceil(iw/2)*2", "ceil(ih/2)*2")
-    with scratch_folder() as scratch:
-        output = ffmpeg.output(
-            pictures,
-            given["a:0?"],
-            str(scratch / "clip.mp4"),
-            ss=f"{start - seek:.3f}",
-            t=f"{end - start:.3f}",
-            pix_fmt="yuv420p",
-            preset="veryfast",
-            movflags="faststart",
-        )
-        flags = "-nostdin", "-loglevel", "error", "-progress", "pipe:1"
-        command = output.global_args(*flags, "-dts_delta_threshold", "1e6").compile()
-        with running(command) as child:
-            frames = [line for line in child.lines() if line.startswith(b"frame=")]
-            if child.wait() or frames[-1:] == [b"frame=0"]:
-                raise VideoFailure(Reason.CORRUPT, child.complaint or "It has no picture there.")
-        return (scratch / "clip.mp4").read_bytes()
+    pictures, span = given[declared.stream], {}
+    if end is None:
+        # All of a video is for a look in a browser, which should not wait long.
+        pictures = pictures.filter("scale", -2, f"min(ih,{_WHOLE_VIDEO_LINES})")
+    else:
+        span = {"ss": f"{start - seek:.3f}", "t": f"{end - start:.3f}"}
+    output = ffmpeg.output(
+        # H.264 as players know it has even sides.
+        pictures.filter("pad", "ceil(iw/2)*2", "ceil(ih/2)*2"),
+        given["a:0?"],
+        str(target),
+        pix_fmt="yuv420p",
+        preset="veryfast",
+        movflags="faststart",
+        **span,
+    )
+    flags = "-nostdin", "-y", "-loglevel", "error", "-progress", "pipe:1"
+    with running(output.global_args(*flags, "-dts_delta_threshold", "1e6").compile()) as child:
+        frames = [line for line in child.lines() if line.startswith(b"frame=")]
+        if child.wait() or frames[-1:] == [b"frame=0"]:
+            raise VideoFailure(Reason.CORRUPT, child.complaint or "It has no picture there.")

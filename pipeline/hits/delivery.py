@@ -15,8 +15,8 @@ class Delivery(Settings):
     title = "Results"
 
     output: File | None = None
-    """A .csv, .parquet, .srt or .vtt file for the ranked list. Any other suffix gets ActivityNet's
-    results JSON, with every detection."""
+    """A .csv, .parquet, .srt or .vtt file for the ranked list, or for detect .eaf or .boris. Any
+    other suffix gets ActivityNet's results JSON, with every detection."""
     clips: File | None = None
     """A folder for a clip of each hit, from local or kept videos."""
 

@@ -1,8 +1,6 @@
 """Hits as a table or as subtitles, by the file's suffix."""
 
-import csv
 import html
-import io
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.annotations.dataset import Action, AnnotatedVideo, Annotations
 from pipeline.files.paths import write_file
-from pipeline.files.text import as_spreadsheet_text
+from pipeline.files.text import as_csv
 from pipeline.hits.listing import Hit
 from pipeline.store.storage import file_name_for
 
@@ -52,19 +51,23 @@ def write_hits(path: Path, hits: Sequence[Hit]) -> list[Path]:
     return list(files)
 
 
+def as_annotations(hits: Sequence[Hit], durations: dict[str, float]) -> Annotations:
+    """`durations` has every video that was looked at, also those without a hit."""
+    annotations = Annotations(
+        "the hits", {v: AnnotatedVideo(None) for v in durations}, 0, durations
+    )
+    for hit in hits:
+        annotations.add_action(annotations.videos[hit.video], Action(*hit.segment, hit.label))
+    return annotations
+
+
 def _row_of(hit: Hit) -> dict[str, object]:
     start, end = hit.segment
     return hit.model_dump(exclude={"segment"}) | {"start": round(start, 3), "end": round(end, 3)}
 
 
 def _as_csv(table: pa.Table) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(table.column_names)
-    for row in table.to_pylist():
-        writer.writerow(as_spreadsheet_text(v) if isinstance(v, str) else v for v in row.values())
-    # Without the mark, Excel takes text that is not ASCII for another encoding.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+    return as_csv(table.column_names, (row.values() for row in table.to_pylist()))
 
 
 def _as_parquet(table: pa.Table) -> bytes:
@@ -77,6 +80,8 @@ def _as_subtitles(hits: Sequence[Hit], is_vtt: bool) -> bytes:
     cues = ["WEBVTT\n"] if is_vtt else []
     for number, hit in enumerate(sorted(hits, key=lambda hit: hit.segment), 1):
         start, end = (_timestamp(seconds, "." if is_vtt else ",") for seconds in hit.segment)
+        if is_vtt and number == 1:
+            cues.append(f"NOTE video: {html.escape(hit.video, quote=False)}\n")
         text = " ".join(hit.label.split())
         # SubRip has no escapes, so its markup's brackets give way to characters that look alike.
         lookalikes = str.maketrans("<>{}", "\uff1c\uff1e\uff5b\uff5d")

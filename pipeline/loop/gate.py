@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from pydantic import Field
+
 from pipeline.loop.holdout import Gain, Holdout
 from pipeline.messages.formatting import counted
 from pipeline.schema.records import Record
-from pipeline.store.models import Pointer, change_pointer, require_model
+from pipeline.store.models import HoldoutScore, Pointer, change_pointer, require_model
 from pipeline.store.store import Store
 
 
@@ -21,6 +23,8 @@ class Verdict(Record):
     """Of the candidate over the previous model, on the held-out videos that neither has seen."""
     named_gain: Gain | None = None
     """The same in mAP with each model's own classes. Where there is one, it decides."""
+    compared: dict[str, HoldoutScore] = Field(default_factory=dict)
+    """The two models' scores on those videos."""
     seen_videos: int = 0
     """The held-out videos that the previous model was trained on."""
     previous_was_checked: bool = False
@@ -142,5 +146,6 @@ def judge(
         previous=previous,
         gain=gain,
         named_gain=named_gain,
+        compared={model: fair.score(model) for model in (previous, candidate)} if fair else {},
         seen_videos=len(seen),
     )

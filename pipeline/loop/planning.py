@@ -86,6 +86,7 @@ class Planner:
         """Without `min_new`, stage 2 is trained for any change of the pool."""
         self.store, self.ledger, self.settings = store, ledger, settings
         where = "the sources or the store" if COMING in ledger.shards else "the store"
+        truth = truth.corrected(ledger.stored, settings.labels.subset)
         self.labeled = self._select(truth, where)
         self.holdout = None
         if truth.annotations and truth.holdout:

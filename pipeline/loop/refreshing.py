@@ -83,7 +83,8 @@ class Refresh:
         return result
 
     def _read_truth(self) -> Truth:
-        return read_truth(self.settings, bool(self.wanted.classes or self.wanted.class_vectors))
+        has_classes = bool(self.wanted.classes or self.wanted.class_vectors)
+        return read_truth(self.settings, Store.find(self.location), has_classes)
 
     def _classes(self, space: FeatureSpace | None) -> GivenClasses | None:
         has_classes = self.wanted.classes or self.wanted.class_vectors

@@ -55,7 +55,8 @@ def measure_scaling(
     planner: Planner, engine: Engine, precision: str, sizes: list[int] | None
 ) -> ScalingResult:
     holdout = planner.holdout
-    assert holdout
+    if holdout is None:
+        raise ActionmineError("A gain is measured on held-out videos. Complete more of them.")
     sizes = _choose_sizes(sizes, len(planner.unlabeled))
     say(planner.notes())
     runs = {}

@@ -43,7 +43,7 @@ def render_page(review: Review) -> bytes:
         "number": "{:,}".format,
     }
     ledger = review.reading.ledger
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join([_asset("timeline.js", "web"), *map(_asset, _SCRIPTS)])
     page = environment.get_template("page.html").render(
         **vars(review),
         store=review.reading.store,
@@ -52,7 +52,7 @@ def render_page(review: Review) -> bytes:
         match_tiou=MATCH_TIOU,
         made_at=now(),
         payload=payload_of(review),
-        style=Markup(_asset("page.css")),
+        style=Markup(_asset("shared.css", "web") + _asset("page.css")),
         script=Markup(script),
         script_digest=_base64(hashlib.sha256(script.encode()).digest()),
     )
@@ -60,8 +60,8 @@ def render_page(review: Review) -> bytes:
     return page.encode(errors="replace")
 
 
-def _asset(name: str) -> str:
-    return (files("pipeline.report") / "assets" / name).read_text(encoding="utf-8")
+def _asset(name: str, folder: str = "report/assets") -> str:
+    return files("pipeline").joinpath(folder, name).read_text(encoding="utf-8")
 
 
 def _base64(data: bytes) -> str:
@@ -103,6 +103,7 @@ def _survey(survey: Survey) -> dict[str, Any]:
     return {
         "videos": len(survey.mean_scores),
         "proposals": survey.proposals.tolist(),
+        "inPool": survey.in_pool.tolist(),
         "bestScores": survey.best_scores.tolist(),
         "hits": survey.agreement.hits.tolist(),
         "counted": survey.agreement.counted.tolist(),

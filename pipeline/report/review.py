@@ -70,7 +70,7 @@ def review_store(
     stops, survey = Stops(label_set.threshold if label_set else _FALLBACK_THRESHOLD), None
     if label_set:
         with progress("read labels", label_set.videos, "videos") as set_progress:
-            survey = survey_labels(reading, label_set, stops, unseen, set_progress)
+            survey = survey_labels(reading, label_set, stops, unseen, annotated, set_progress)
     mean_scores = survey.mean_scores if survey else {}
     # Stage 2 learns from no pseudo-label of an annotated video, however good it is.
     candidates = mean_scores or stored

@@ -1,6 +1,6 @@
 """One pass over a label set, for its figures at every stop of the threshold's slider."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,6 +75,7 @@ class Agreement:
 class Survey:
     proposals: np.ndarray  # (stops, duration bins)
     best_scores: np.ndarray  # (stops,) videos, by their best proposal
+    in_pool: np.ndarray  # (stops,) proposals in videos without annotations
     agreement: Agreement
     mean_scores: dict[str, float | None] = field(default_factory=dict)
     """Of each video's pseudo-labels at the set's threshold. None if it has none."""
@@ -94,12 +95,13 @@ def survey_labels(
     label_set: LabelSet,
     stops: Stops,
     unseen: Mapping[str, AnnotatedVideo],
+    annotated: Collection[str],
     set_progress: SetProgress,
 ) -> Survey:
     """`unseen` are the annotated videos on which the pseudo-labels can fairly be checked."""
-    hits, counted, best_scores = np.zeros((3, len(stops)), int)
+    hits, counted, best_scores, in_pool = np.zeros((4, len(stops)), int)
     survey = Survey(
-        np.zeros((len(stops), DURATION_BINS), int), best_scores, Agreement(hits, counted)
+        np.zeros((len(stops), DURATION_BINS), int), best_scores, in_pool, Agreement(hits, counted)
     )
     shards = sorted(set(label_set.shards).intersection(reading.ledger.shards))
     for videos in _read_ahead(reading, label_set, shards):
@@ -109,6 +111,8 @@ def survey_labels(
             if video in unseen:
                 survey.agreement.add(found, unseen[video], stops)
         proposing = [found for found in videos.values() if len(found)]
+        pool = [found.scores for video, found in videos.items() if video not in annotated]
+        survey.in_pool += stops.count(np.concatenate([np.zeros(0), *pool]))
         if proposing:
             scores = np.concatenate([found.scores for found in proposing])
             seconds = np.diff(np.concatenate([found.segments for found in proposing]))[:, 0]

@@ -166,6 +166,14 @@ def read_features(
     return features_in(table, store.space.dimension, ids)
 
 
+def read_thumbnails(store: Store, shard: str, video: str) -> list[Thumbnail]:
+    table = store.read_table(shard_key(shard), ["id", "status", "thumbnails"])
+    rows = zip(table["id"].to_pylist(), table["status"].to_pylist(), strict=True)
+    return [
+        Thumbnail(**frame) for frame in table["thumbnails"][list(rows).index((video, OK))].as_py()
+    ]
+
+
 def features_in(
     table: pa.Table, dimension: int, ids: Collection[str] | None = None
 ) -> Iterator[VideoFeatures]:

@@ -88,6 +88,17 @@ class Ledger:
             if superseded.isdisjoint(ledger.shards + ledger.damaged):
                 return ledger
 
+    @classmethod
+    def of_some(cls, store: Store, shards: list[str]) -> "Ledger":
+        """A first look at a large store. `updated` makes it whole."""
+        ledger = cls(removed=removed_ids(store))
+        with suppress(MissingShard):
+            ledger._add_shards(store, sorted(shards))
+        return ledger
+
+    def copy(self) -> "Ledger":
+        return Ledger(**{name: value.copy() for name, value in vars(self).items()})
+
     def updated(self, store: Store) -> "Ledger":
         """Itself with the new shards, or a new reading if videos or shards have gone."""
         listed, known = (

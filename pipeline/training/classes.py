@@ -101,7 +101,11 @@ class ClassJob:
             segments = segments_of(actions).clip(0, found.duration_seconds)
             classes = [index[class_key(action.label)] for action in actions]
             examples[found.id] = examples_of(
-                found.features, self.store.space.grid, segments, classes
+                found.features,
+                self.store.space.grid,
+                segments,
+                classes,
+                self.labeled.undecided.get(found.id),
             )
         return [examples[video] for video in sorted(examples)]
 

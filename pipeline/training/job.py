@@ -97,6 +97,8 @@ class Job:
     videos: TrainingVideos
     features: list[str]
     """What the videos' features add to the fingerprint."""
+    undecided: dict[str, np.ndarray]
+    """In seconds, of the partly reviewed videos."""
     is_guessed: bool = False
     """Whether its videos' segments come from the classes' evidence, and not from people."""
     inherited: Collection[str] = ()
@@ -119,6 +121,7 @@ class Job:
             self.label_set and (self.label_set.folder, self.label_set.threshold),
             videos,
             *self.features,
+            *sorted((video, spans.tolist()) for video, spans in self.undecided.items()),
         )
 
     def __getstate__(self) -> dict[str, object]:

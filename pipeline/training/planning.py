@@ -44,4 +44,5 @@ def plan_job(
         label_set=pool.label_set if pool else None,
         videos=TrainingVideos.of(videos),
         features=ledger.fingerprint_of(segments),
+        undecided=labeled.undecided,
     )

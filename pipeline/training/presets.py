@@ -1,7 +1,9 @@
 """Named settings for the localizer and its stages, and what the default recipe changes in them."""
 
+from collections.abc import Mapping
+
 from localizer.decoding.nms import Suppression
-from localizer.learning.recipe import Recipe, RecipeName
+from localizer.learning.recipe import Augmentation, Recipe, RecipeName
 from localizer.model.architecture import Architecture
 from localizer.settings import Parameters
 from pipeline.messages.errors import ActionmineError
@@ -84,11 +86,32 @@ PRESETS = {
         threshold=0.35,
     ),
 }
-
+PRESETS["conv"] = PRESETS["small"].model_copy(
+    update={"architecture": Architecture(backbone="convolutional", width=64, stem_blocks=1)}
+)
 
 # Augmented videos take more steps to learn, and on a CPU shorter crops pay for them.
-_SMALL_STAGE1 = {"learning_rate": 2e-3, "crop_snippets": 256, "min_steps": 600}
-_SMALL_STAGE2 = _SMALL_STAGE1 | {"min_steps": 400}
+_SMALL = {"learning_rate": 2e-3, "crop_snippets": 256}
+# Few videos are learned by heart in this many steps, unless they are changed much more.
+_CONV = {
+    "learning_rate": 2e-3,
+    "min_steps": 1000,
+    "loss": "quality_diou",
+    "proposer": "slow_consensus",
+    "augmentation": Augmentation(dropped_channels=0.3, noise_deviations=0.8, crosstalk=1),
+}
+# A student that sees what its teacher saw only learns the pseudo-labels by heart.
+_CONV_STAGE2 = _CONV | {
+    "augmentation": Augmentation(
+        max_log_stretch=0.6, dropped_channels=0.4, noise_deviations=1, crosstalk=1.5
+    ),
+    "trusted_ratio": 1.3,
+    "doubtful_ratio": 0.7,
+}
+_CHANGES: dict[str, tuple[Mapping[str, object], Mapping[str, object]]] = {
+    "small": (_SMALL | {"min_steps": 600}, _SMALL | {"min_steps": 400}),
+    "conv": (_CONV, _CONV_STAGE2),
+}
 
 
 def find_preset(name: str, recipe: RecipeName = "paper", as_first_released: bool = False) -> Preset:
@@ -97,14 +120,16 @@ def find_preset(name: str, recipe: RecipeName = "paper", as_first_released: bool
     preset = PRESETS[name]
     if recipe == "paper":
         return preset
-    first, second = (_SMALL_STAGE1, _SMALL_STAGE2) if name == "small" else ({}, {})
-    both = {"name": recipe, "labeled_share": _LABELED_SHARE}
-    if not as_first_released:
-        both |= {"learns_classes": True}
+    first, second = _CHANGES.get(name, ({}, {}))
+    both = {
+        "name": recipe,
+        "labeled_share": _LABELED_SHARE,
+        "learns_classes": not as_first_released,
+    }
     stages = {
-        "stage1": preset.stage1.model_copy(update=both | first),
+        "stage1": preset.stage1.model_copy(update={**both, **first}),
         "stage2": preset.stage2.model_copy(
-            update=both | second | {"trusted_score": _TRUSTED_SCORE}
+            update={**both, "trusted_score": _TRUSTED_SCORE, **second}
         ),
     }
     return preset.model_copy(update=stages)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from localizer.segments import gaps_between
 from pipeline.annotations.dataset import Action, Annotations, class_keys, segments_of
 from pipeline.annotations.lengths import check_lengths
+from pipeline.annotations.reading import FormatSettings
 from pipeline.annotations.splits import Split, SplitSettings
 from pipeline.messages.errors import ActionmineError, some_of
 from pipeline.messages.formatting import counted
@@ -23,14 +25,18 @@ class LabeledSettings(SplitSettings):
     title = "Labeled videos"
 
     annotations: File
-    """A JSON or CSV file, or THUMOS14's folder."""
+    """A table, a JSON file, a labeling tool's file, or a folder of them."""
     subset: str = "training"
     """The labeled videos. Those of other subsets are never trained on."""
+    formats: FormatSettings = FormatSettings()
 
 
 class OptionalLabels(LabeledSettings):
     annotations: File | None = None  # type: ignore[assignment]
-    """A JSON or CSV file, or THUMOS14's folder. With classes, refresh needs none."""
+    """A table, a JSON file, a labeling tool's file, or a folder of them. With corrections in the
+    store, or with classes for refresh, none is needed."""
+    corrections: bool = True
+    """Use what people have corrected with `review`."""
 
 
 class Labeled(NamedTuple):
@@ -42,6 +48,8 @@ class Labeled(NamedTuple):
     """By the store's ids, in seconds."""
     actions: dict[str, list[Action]]
     """The same with their labels, as they were annotated."""
+    undecided: dict[str, np.ndarray]
+    """For each partly reviewed video, the stretches that may or may not hold an action."""
     labels_per_second: float
     annotated: list[str]
     """The labeled videos and those of other subsets, as the annotations spell them."""
@@ -118,14 +126,26 @@ def select_labeled(
     stored = annotations.videos.keys() & ledger.stored.keys()
     copies = find_copies(store, ledger, stored - videos.keys())
     notes += _describe_copies(copies, labeled)
-    seconds = sum(ledger.stored[video].duration_seconds for video in segments)
+    undecided = {
+        video: gaps_between(np.concatenate([segments[video], np.reshape(rejected, (-1, 2))]))
+        for video in segments
+        if (rejected := videos[video].rejected) is not None
+    }
+    if undecided:
+        partly = counted(len(undecided), "partly reviewed video")
+        notes.append(f"Of {partly}, only the accepted and rejected stretches are trained on.")
+    # Only a complete video shows how frequent actions are.
+    whole = [video for video in segments if video not in undecided]
+    whole = whole if any(len(segments[video]) for video in whole) else list(segments)
+    seconds = sum(ledger.stored[video].duration_seconds for video in whole)
     return Labeled(
         source=PurePath(spelled.source).name,
         subset=subset,
         base_classes=split.base if split else None,
         segments=segments,
         actions=actions,
-        labels_per_second=sum(map(len, segments.values())) / seconds,
+        undecided=undecided,
+        labels_per_second=sum(len(segments[video]) for video in whole) / seconds,
         annotated=annotated,
         copies=copies,
         barred=(stored - unlabeled) | copies.keys(),
@@ -147,6 +167,7 @@ def select_none(store: Store, ledger: Ledger, spelled: Annotations | None) -> La
         base_classes=None,
         segments={},
         actions={},
+        undecided={},
         labels_per_second=0.0,
         annotated=sorted(spelled.videos if spelled else []),
         copies=copies,

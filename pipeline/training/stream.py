@@ -13,7 +13,8 @@ import numpy as np
 from localizer.grid import resample
 from localizer.learning.augmentation import FeatureStatistics, perturb, stretched_crop
 from localizer.learning.batches import Batch, Example, collate, random_crop
-from localizer.learning.recipe import Schedule
+from localizer.learning.recipe import Recipe, Schedule
+from localizer.segments import Proposals
 from pipeline.store.features import read_features
 from pipeline.store.labels import read_labels
 from pipeline.training.job import Job, TrainingVideo, TrainingVideos
@@ -75,11 +76,15 @@ def stream_batches(
 def _view(
     job: Job, video: Example, statistics: FeatureStatistics, rng: np.random.Generator
 ) -> Example:
-    if job.recipe.name == "paper":
-        return random_crop(video, job.recipe.crop_snippets, rng)
-    # A model of a fixed length never meets another.
-    crop = random_crop if job.architecture.resample_to else stretched_crop
-    return perturb(crop(video, job.recipe.crop_snippets, rng), video, statistics, rng)
+    recipe = job.recipe
+    if recipe.name == "paper":
+        return random_crop(video, recipe.crop_snippets, rng)
+    if job.architecture.resample_to:
+        # A model of a fixed length never meets another.
+        crop = random_crop(video, recipe.crop_snippets, rng)
+    else:
+        crop = stretched_crop(video, recipe.crop_snippets, recipe.augmentation, rng)
+    return perturb(crop, video, statistics, recipe.augmentation, rng)
 
 
 class Source:
@@ -141,19 +146,30 @@ def _read_loads(
 def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
     store, shard = job.store, videos[0].shard
     seconds = {video.id: video.segments for video in videos if video.segments is not None}
-    pseudo = {}
+    guesses, threshold = {}, 0.0
     if job.label_set and len(seconds) < len(videos):
-        pseudo = read_labels(store, job.label_set.folder, shard, job.label_set.threshold)
+        threshold = job.label_set.threshold
+        least = job.recipe.doubtful_ratio * threshold
+        guesses = read_labels(store, job.label_set.folder, shard, least)
     examples = {}
     for video in read_features(store, shard, {video.id for video in videos}):
         features, grid = resample(video.features, store.space.grid, job.architecture.resample_to)
         if video.id in seconds:
-            segments, weight = seconds[video.id], 1.0
+            undecided = job.undecided.get(video.id, np.zeros((0, 2)))
+            example = Example(features, seconds[video.id], 1.0, undecided)
         else:
-            found = pseudo[video.id]
-            segments, weight = found.segments, job.recipe.weight_of(float(found.scores.mean()))
-        examples[video.id] = Example(features, grid.to_positions(segments), weight)
+            example = _pseudo_labeled(features, guesses[video.id], threshold, job.recipe)
+        examples[video.id] = example.moved(grid.to_positions)
     return examples
+
+
+def _pseudo_labeled(
+    features: np.ndarray, guesses: Proposals, threshold: float, recipe: Recipe
+) -> Example:
+    is_sure = guesses.scores >= threshold
+    sure, doubtful = guesses[is_sure], guesses[~is_sure]
+    weight = recipe.weight_of(float(sure.scores.mean()), threshold)
+    return Example(features, sure.segments, weight, doubtful.segments)
 
 
 def _by_shard(videos: Sequence[TrainingVideo]) -> list[list[TrainingVideo]]:

@@ -51,6 +51,7 @@ class Probe(NamedTuple):
     file_seconds: float
     """As declared for the whole file, or 0."""
     is_hdr: bool
+    fps: float | None
 
 
 def require_ffmpeg() -> None:
@@ -92,7 +93,13 @@ def probe(path: Path, limits: Limits) -> Probe:
         stream=f"V:{index}",
         file_seconds=float(container.get("duration", 0)),
         is_hdr=video.get("color_transfer") in _HDR_TRANSFERS,
+        fps=_rate_of(video.get("r_frame_rate", "0/0")),
     )
+
+
+def _rate_of(fraction: str) -> float | None:
+    frames, seconds = map(int, fraction.split("/"))
+    return frames / seconds if frames and seconds else None
 
 
 def _objections_to(stream: dict[str, Any]) -> tuple[bool, bool]:

@@ -148,7 +148,7 @@ def test_a_crop_keeps_its_segment_on_the_same_features(length, seed):
     rng = np.random.default_rng(seed)
     start = rng.uniform(0, length - 1)
     segment = np.array([[start, min(length, start + rng.uniform(1, 40))]])
-    features, segments, _ = random_crop(Example(np.arange(length)[:, None], segment), 64, rng)
+    features, segments, *_ = random_crop(Example(np.arange(length)[:, None], segment), 64, rng)
     assert round(0.9 * min(length, 64)) <= len(features) <= 64
     for kept in segments + features[0, 0]:
         np.testing.assert_allclose(kept, segment[0].clip(features[0, 0], features[-1, 0] + 1))

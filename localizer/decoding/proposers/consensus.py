@@ -24,9 +24,10 @@ def propose(
     grid: SnippetGrid,
     durations_seconds: Sequence[float],
     settings: Suppression,
+    stretches: np.ndarray = _STRETCHES,
 ) -> list[Proposals]:
     """Each video's class-agnostic proposals in seconds, best first."""
-    speeds = [_candidates_at(model, videos, stretch) for stretch in _STRETCHES]
+    speeds = [_candidates_at(model, videos, stretch) for stretch in stretches]
     proposals = []
     for features, seconds, *views in zip(videos, durations_seconds, *speeds, strict=True):
         segments = np.concatenate([view.segments for view in views])

@@ -17,7 +17,7 @@ def total_loss(predictions: Predictions, batch: Batch) -> Tensor:
     weights = batch.weights[:, None].expand_as(valid)
     regression = weights[positive] * diou_loss(offsets[positive], batch.offsets[positive])
     classification = weights * focal_loss(logits, positive)
-    return classification[valid].sum() + regression.sum()
+    return classification[valid & ~batch.ignored].sum() + regression.sum()
 
 
 def focal_loss(logits: Tensor, positive: Tensor) -> Tensor:

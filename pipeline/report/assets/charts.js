@@ -1,16 +1,9 @@
 // Axes and bars. An axis has `at`, from a value to its place between 0 and 1, and `ticks`.
 
-const TIME_STEPS = [
-  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400,
-];
-
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }
-
-const timeStep = (least) =>
-  TIME_STEPS.find((step) => step >= least) ?? 86400 * roundStep(least / 86400);
 
 function axisBetween(low, high, step, name) {
   const at = (value) => (value - low) / (high - low);

@@ -2,11 +2,12 @@
 
 const SCORE_BINS = 50;
 
-function labelFigures({ videos, proposals, bestScores, hits, counted, trueSegments }) {
+function labelFigures({ videos, proposals, inPool, bestScores, hits, counted, trueSegments }) {
   const totals = proposals.map(sum);
   return (stop) => {
     const reaching = (counts) => sum(counts.slice(stop));
     byId("label-count").textContent = number(reaching(totals));
+    byId("pool-count").textContent = number(reaching(inPool));
     byId("empty-count").textContent = number(videos - reaching(bestScores));
     if (!byId("precision")) return;
     byId("precision").textContent = percent(reaching(hits), reaching(counted));

@@ -2,8 +2,9 @@
 
 const ZOOM_FACTOR = 4;
 const LEAST_SECONDS_IN_VIEW = 30;
-const PIXELS_PER_TICK = 90;
 const SEGMENTS_AT_ONCE = 10_000;
+const SIDEWAYS = { ArrowLeft: -1, ArrowRight: 1 };
+const UPWARDS = { ArrowUp: -1, ArrowDown: 1 };
 
 // Each gives a function that shows a slider's stop. A browser would take a minute to draw every
 // segment of many long videos, so after the first few, a video is drawn only while it is near.
@@ -33,15 +34,17 @@ function whileNear(element, draw) {
 }
 
 function videoTimeline(card, video) {
-  const timeline = card.querySelector(".timeline");
-  const place = (seconds) => seconds / (video.seconds || 1);
-  const address = (seconds) => video.link.join(Math.floor(seconds));
+  const timeline = new Timeline(card.querySelector(".timeline"), video.seconds);
+  const place = (seconds) => seconds / timeline.seconds;
+  const link = usableLink(card, video.link);
+  const address = (seconds) => link.join(Math.floor(seconds));
 
   function addSegment(lane, start, end, description, style = {}) {
-    const extent = { left: share(place(start)), width: share(place(end - start)) };
-    const segment = add(lane, video.link ? "a" : "span", "segment", { ...extent, ...style });
+    const segment = add(lane, link ? "a" : "span", "segment", style);
+    timeline.place(segment, start, end);
     segment.ariaLabel = `${description}\n${clock(start, 1)} to ${clock(end, 1)}`;
-    if (video.link) Object.assign(segment, { href: address(start), target: "_blank" });
+    segment.tabIndex = -1;
+    if (link) Object.assign(segment, { href: address(start), target: "_blank" });
     return segment;
   }
 
@@ -57,27 +60,31 @@ function videoTimeline(card, video) {
 
   // The segments come best first, so those that pass are always the first few.
   function scoredLane(lane, count, { segments, cutAt }) {
-    const tops = segments.map(([a, b, stop]) => `M${place(a)} ${data.stops[stop]}H${place(b)}`);
+    // A weak model's scores would all lie at the bottom of a scale from 0 to 1.
+    const best = data.stops[segments[0]?.[2]] || 1;
+    const height = (stop) => data.stops[stop] / best;
+    const tops = segments.map(([a, b, stop]) => `M${place(a)} ${height(stop)}H${place(b)}`);
     addPath(lane, "tops", tops.join(""));
+    if (segments.length) add(lane, "span", "scale", {}, scoreText(best));
     const shown = add(lane, "div", "shown");
     const level = add(lane, "div", "level");
     return (stop) => {
       const passing = segments.filter((segment) => segment[2] >= stop).length;
       while (shown.childElementCount > passing) shown.lastChild.remove();
       for (const [start, end, reached] of segments.slice(shown.childElementCount, passing)) {
-        const score = data.stops[reached];
-        addSegment(shown, start, end, `score ${scoreText(score)}`, { height: share(score) });
+        const style = { height: share(height(reached)), zIndex: reached };
+        addSegment(shown, start, end, `score ${scoreText(data.stops[reached])}`, style);
       }
-      level.style.bottom = share(data.stops[stop]);
+      level.style.bottom = share(Math.min(height(stop), 1));
       count.textContent = number(passing) + (cutAt >= stop ? "+" : "");
     };
   }
 
   placeFrames([...card.querySelectorAll(".film img")], place);
-  followPointer(timeline, video, address);
-  addRuler(timeline, video.seconds || 1);
-  addZoom(card.querySelector(".zoom"), timeline, video.seconds);
-  if (video.link) card.querySelector(".source").href = address(0);
+  followPointer(timeline, link && address);
+  addDetails(card);
+  addZoom(card.querySelector(".zoom"), timeline);
+  if (link) card.querySelector(".source").href = address(0);
 
   const lanes = [...card.querySelectorAll(".lane")].map((lane) => {
     const kind = lane.dataset.lane;
@@ -98,40 +105,65 @@ function placeFrames(frames, place) {
   });
 }
 
-function followPointer(timeline, video, address) {
-  addTip(timeline, (fraction, { target }) => {
-    timeline.querySelector(".cursor").style.left = share(fraction);
-    return target.matches(".segment") ? target.ariaLabel : clock(fraction * video.seconds, 1);
+// A browser does not let a page from a server open a file of this machine.
+function usableLink(card, link) {
+  if (!link?.[0].startsWith("file:") || location.protocol === "file:") return link;
+  const note = document.createElement("span");
+  note.className = "aside";
+  note.textContent = "A local file. Its links work only if you open this report as a file too.";
+  card.querySelector(".source").replaceWith(note);
+  return null;
+}
+
+function followPointer(timeline, address) {
+  const { element } = timeline;
+  addTip(element, (fraction, { target }) => {
+    element.querySelector(".cursor").style.left = share(fraction);
+    return target.matches(".segment") ? target.ariaLabel : clock(fraction * timeline.seconds, 1);
   });
-  if (!video.link) return;
-  timeline.classList.add("linked");
-  timeline.onclick = (event) => {
-    if (event.target.matches(".segment")) return;
-    open(address(fractionAt(timeline, event) * video.seconds), "_blank", "noreferrer");
+  let isTouch = false;
+  element.onpointerdown = (event) => (isTouch = event.pointerType === "touch");
+  element.onkeyup = () => (isTouch = false);
+  element.classList.toggle("linked", Boolean(address));
+  element.onclick = (event) => {
+    // A finger cannot hover, so its tap shows the details, and those have the link.
+    if (isTouch) event.preventDefault();
+    if (event.target.matches(".segment")) event.target.focus({ preventScroll: true });
+    else if (address && !isTouch) open(address(timeline.secondsAt(event)), "_blank", "noreferrer");
   };
 }
 
-function addRuler(timeline, seconds) {
-  const ruler = timeline.querySelector(".ruler");
-  const draw = () => {
-    const step = timeStep((seconds * PIXELS_PER_TICK) / Math.max(timeline.offsetWidth, 1));
-    ruler.replaceChildren();
-    for (const [place, name] of axisBetween(0, seconds, step, clock).ticks) {
-      if ((1 - place) * timeline.offsetWidth < PIXELS_PER_TICK / 2) break;
-      add(ruler, "span", "", { left: share(place) }, name);
+// A timeline is one stop for Tab. The arrow keys go through its segments and lanes.
+function addDetails(card) {
+  const timeline = card.querySelector(".timeline");
+  const inOrder = (lane) => [...lane.querySelectorAll(".segment")].sort((a, b) => left(a) - left(b));
+  const left = (segment) => parseFloat(segment.style.left);
+  timeline.addEventListener("focusin", ({ target }) => {
+    const detail = card.querySelector(".detail");
+    if (target === timeline) return detail.replaceChildren("The arrow keys choose a segment.");
+    detail.replaceChildren(`${target.ariaLabel.replace("\n", ", ")} `);
+    if (!target.href) return;
+    const opening = { href: target.href, target: "_blank", tabIndex: -1 };
+    Object.assign(add(detail, "a", "", {}, "open ↗"), opening);
+  });
+  timeline.onkeydown = (event) => {
+    if (!(SIDEWAYS[event.key] || UPWARDS[event.key])) return;
+    event.preventDefault();
+    const lanes = [...timeline.querySelectorAll(".lane:has(.segment)")].map(inOrder);
+    const row = lanes.findIndex((segments) => segments.includes(event.target));
+    if (row < 0) return lanes[0]?.[0].focus();
+    if (SIDEWAYS[event.key]) {
+      return lanes[row][lanes[row].indexOf(event.target) + SIDEWAYS[event.key]]?.focus();
     }
+    const distance = (segment) => Math.abs(left(segment) - left(event.target));
+    lanes[row + UPWARDS[event.key]]?.sort((a, b) => distance(a) - distance(b))[0].focus();
   };
-  new ResizeObserver(draw).observe(ruler);
 }
 
-function addZoom(button, timeline, seconds) {
-  let zoom = 1;
+function addZoom(button, timeline) {
   button?.addEventListener("click", () => {
-    const view = timeline.parentElement;
-    const middle = (view.scrollLeft + view.clientWidth / 2) / timeline.offsetWidth;
-    zoom = seconds / (zoom * ZOOM_FACTOR) < LEAST_SECONDS_IN_VIEW ? 1 : zoom * ZOOM_FACTOR;
-    timeline.style.width = share(zoom);
-    view.scrollLeft = middle * timeline.offsetWidth - view.clientWidth / 2;
-    button.textContent = `Zoom ${zoom}×`;
+    const closer = timeline.zoom * ZOOM_FACTOR;
+    timeline.zoomTo(timeline.seconds / closer < LEAST_SECONDS_IN_VIEW ? 1 : closer);
+    button.textContent = `Zoom ${timeline.zoom}×`;
   });
 }

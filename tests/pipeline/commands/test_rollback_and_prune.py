@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 import actionmine
@@ -76,7 +78,15 @@ def test_a_prune_that_was_killed_is_finished_by_the_next(place):
     for seed in range(2):
         place.refresh(seed)
     keys = list(plan_pruning(place.store, 0).sizes)
-    assert len(keys) == 8
+    folders = Counter(key.split("/")[0] for key in keys)
+    assert folders == {
+        "label-sets": 1,
+        "labels": 1,
+        "models": 4,
+        "trained-on": 2,
+        "classes": 2,
+        "tensorboard": 2,
+    }
     for done, key in enumerate(keys, 1):
         place.store.storage.delete(key)
         actionmine.status(**place.at)

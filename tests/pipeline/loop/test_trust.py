@@ -137,7 +137,7 @@ def test_a_holdout_past_the_ends_of_its_videos_is_refused(write):
 def test_the_holdout_is_scored_in_the_precision_that_was_asked_for(monkeypatch):
     precisions, start = [], Detector.__init__
     monkeypatch.setattr("pipeline.loop.holdout.NARROWEST_MIXED_LOCALIZER", 1)
-    monkeypatch.setattr(Detector, "__init__", lambda *a: precisions.append(a[3]) or start(*a))
+    monkeypatch.setattr(Detector, "__init__", lambda *a: precisions.append(a[2]) or start(*a))
     for _ in range(2):
         refresh(precision="float32")
     assert precisions == ["float32"] * 2

@@ -46,10 +46,12 @@ def test_the_page_shows_videos_models_and_failures(page):
     assert words(held.locator(".truth .segment")) == ["dive", "jump"]
     assert held.locator("img").evaluate_all("all => all.map(i => i.naturalWidth)") == [96, 96]
     lane = held.locator(".lane.labels").bounding_box()
-    best = held.locator(".labels .segment").first.bounding_box()
+    best, second = (held.locator(".labels .segment").nth(n).bounding_box() for n in (0, 1))
     assert (best["x"] - lane["x"]) / lane["width"] == pytest.approx(0.1, abs=0.005)
     assert best["width"] / lane["width"] == pytest.approx(0.2, abs=0.005)
-    assert best["height"] / lane["height"] == pytest.approx(0.75, abs=0.02)
+    assert best["height"] / lane["height"] == pytest.approx(1, abs=0.02)
+    assert second["height"] / lane["height"] == pytest.approx(0.5 / 0.75, abs=0.02)
+    assert words(held.locator(".labels .scale")) == ["0.75"]
 
     assert words(page.locator("tbody tr")) == [
         "first small 1 labeled 20 45.0 35.0 40.0",
@@ -79,6 +81,7 @@ def test_the_slider_moves_segments_counts_and_histograms(page):
     # Threshold, pseudo-labels, videos with none, precision, recall, and segments of `held`.
     at_start = ["0.450", "8", "2", "50%", "50%", 2]
     assert shown() == at_start
+    assert "Stage 2 takes only the 5 in videos without annotations" in page.inner_text("#pool")
     page.press("#threshold", "Shift+ArrowRight")
     assert shown() == ["0.451", "7", "3", "50%", "50%", 2]
     for _ in range(5):
@@ -119,6 +122,32 @@ def test_a_click_leads_to_that_second_of_the_source(view, tmp_path):
         4 * before, 0.01
     )
     assert int(opened_by(".film", 0.5)) == pytest.approx(500, abs=2)
+
+
+def test_a_tap_or_the_arrow_keys_show_a_segments_times_and_score(page):
+    held = card_of(page, "held")
+    held.locator(".truth .segment").first.tap()
+    assert held.locator(".detail").inner_text().startswith("dive, 0:")
+    page.keyboard.press("ArrowDown")
+    assert held.locator(".detail").inner_text().startswith("score 0.")
+    page.press("#threshold", "Home")
+    stops = page.evaluate("[...document.querySelectorAll('*')].filter(e => e.tabIndex >= 0).length")
+    assert stops < 4 * page.locator(".video").count() + 10 < page.locator(".segment").count()
+
+
+def test_over_http_a_local_video_has_an_explanation_and_no_dead_link(
+    view, tmp_path, site, complaints
+):
+    store = Store.open_for(tmp_path / "store", SPACE)
+    (source := tmp_path / "a.txt").write_text("stands for the video")
+    add_shard(store, stores.video("local", str(source)))
+    stores.add_label_set(store, add_random_model(store), {"local": [(1, 2, 0.9)]})
+    page = view(store)
+    page.context.set_offline(False)
+    page.goto(f"{site.url}/report.html")
+    complaints.remove(page.url)
+    assert "A local file. Its links work only" in page.inner_text(".video")
+    assert page.locator(".video a").count() == 0
 
 
 def test_markup_stays_text(view, write, tmp_path):
@@ -167,6 +196,7 @@ def test_the_page_may_load_nothing_and_run_no_other_script(page, complaints, sit
 def test_it_fits_a_phone_and_follows_the_colour_scheme(page):
     page.set_viewport_size({"width": 340, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert page.locator("#models table").bounding_box()["width"] <= 340
     for scheme, sign in {"light": 1, "dark": -1}.items():
         page.emulate_media(color_scheme=scheme)
         style = page.evaluate("({ ...getComputedStyle(document.body) })")

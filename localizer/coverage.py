@@ -1,0 +1,44 @@
+"""Which videos to label so that the fewest minutes stand for the most of a collection."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from localizer.classes.naming import unit_length
+
+# A video costs its length, and some time to open and to finish.
+_OVERHEAD_SECONDS = 30.0
+_COST_POWER = 1.0
+_ALIKE = 0.5
+
+
+class Pick(NamedTuple):
+    video: int
+    stands_for: int
+    """The other videos that are like it, and like no labeled or earlier one as much."""
+    is_new_kind: bool
+    """Whether it is unlike every labeled or earlier video."""
+
+
+def summary_of(features: np.ndarray) -> np.ndarray:
+    return unit_length(features.astype(np.float32)).mean(axis=0)
+
+
+def covering_order(
+    summaries: np.ndarray, seconds: np.ndarray, labeled: Sequence[int]
+) -> Iterator[Pick]:
+    """Greedy facility location: next is the video that adds the most likeness for its cost."""
+    centred = unit_length(summaries - summaries.mean(axis=0))
+    likeness = (centred @ centred.T).clip(0)
+    covered = likeness[list(labeled)].max(axis=0, initial=0)
+    costs = (seconds + _OVERHEAD_SECONDS) ** _COST_POWER
+    is_open = np.ones(len(summaries), bool)
+    is_open[list(labeled)] = False
+    while is_open.any():
+        gains = (likeness - covered).clip(0).sum(axis=1) / costs
+        best = int(np.where(is_open, gains, -1).argmax())
+        is_open[best] = False
+        followers = is_open & (likeness[best] > np.maximum(covered, _ALIKE))
+        yield Pick(best, int(followers.sum()), bool(covered[best] < _ALIKE))
+        covered = np.maximum(covered, likeness[best])

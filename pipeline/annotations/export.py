@@ -1,0 +1,33 @@
+"""Annotations as a format's writer gets them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pipeline.annotations.dataset import Action, Annotations
+
+# Tools know a video by its file, so these fields keep what would otherwise not be read back.
+ID_FIELD, SUBSET_FIELD = "actionmine_id", "subset"
+
+
+@dataclass(frozen=True)
+class Export:
+    annotations: Annotations
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """Each video's file or URL, where it is known."""
+    fps: float | None = None
+    are_guesses: bool = False
+
+    def source_of(self, video: str) -> str:
+        return self.sources.get(video) or video
+
+
+def in_tracks(actions: Iterable[Action]) -> list[tuple[int, Action]]:
+    """Each with a number from 0, such that those of one label and number do not overlap."""
+    ends: dict[str, list[float]] = {}
+    placed = []
+    for action in sorted(actions):
+        own = ends.setdefault(action.label, [])
+        track = next((n for n, end in enumerate(own) if end <= action.start), len(own))
+        own[track : track + 1] = [action.end]
+        placed.append((track, action))
+    return placed

@@ -1,0 +1,148 @@
+"""ELAN's annotation format, EAF: tiers of annotations between time slots, for one recording."""
+
+import mimetypes
+from pathlib import PurePosixPath
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from pipeline.annotations.classes import class_name_at
+from pipeline.annotations.dataset import Action, Annotations
+from pipeline.annotations.export import ID_FIELD, SUBSET_FIELD, Export, in_tracks
+from pipeline.annotations.source import Source, checked_id, in_order, media_name
+from pipeline.annotations.times import parse_seconds
+from pipeline.messages.errors import ActionmineError, some_of
+from pipeline.messages.progress import say
+from pipeline.schema.records import now
+
+_SCHEMA = {
+    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+}
+
+
+def recognizes(source: Source) -> bool:
+    return source.suffix == ".eaf"
+
+
+def read(source: Source, annotations: Annotations) -> None:
+    path, document = source.path, _parse(source)
+    properties = {one.get("NAME"): one.text or "" for one in document.findall("HEADER/PROPERTY")}
+    media = document.findall("HEADER/MEDIA_DESCRIPTOR")
+    shown = [one for one in media if not one.get("MIME_TYPE", "").startswith("audio")]
+    if properties.get(ID_FIELD):
+        video = checked_id(properties[ID_FIELD], path)
+    elif shown:
+        video = media_name(
+            shown[0].get("MEDIA_URL") or shown[0].get("RELATIVE_MEDIA_URL", ""), path
+        )
+        if len(shown) > 1:
+            say(f"{path} links several videos. Its annotations go to the first, {video}.")
+    else:
+        video = path.stem
+        say(f"{path} links no video, so it is taken to be about {video}.")
+    entry = annotations.add_video(video, properties.get(SUBSET_FIELD) or None)
+    origin = parse_seconds(shown[0].get("TIME_ORIGIN", "0"), str(path)) if shown else 0
+    slots = {one.get("TIME_SLOT_ID"): one.get("TIME_VALUE") for one in document.iter("TIME_SLOT")}
+
+    without_times = 0
+    for name, tier in _chosen_tiers(source, document, is_ours=ID_FIELD in properties):
+        without_times += len(tier.findall("ANNOTATION/REF_ANNOTATION"))
+        for annotation in tier.iter("ALIGNABLE_ANNOTATION"):
+            where = f"{path}, annotation {annotation.get('ANNOTATION_ID')}"
+            first, last = (slots.get(annotation.get(f"TIME_SLOT_REF{end}")) for end in (1, 2))
+            if first is None or last is None:
+                without_times += 1
+                continue
+            start, end = ((parse_seconds(time, where) + origin) / 1000 for time in (first, last))
+            value = annotation.findtext("ANNOTATION_VALUE", "").strip()
+            action = Action(start, end, class_name_at(where, value or name))
+            annotations.add_action(entry, in_order(action, first, last, where))
+    source.say_passed_over(without_times, "annotation", "without times of its own")
+
+
+def _parse(source: Source) -> Element:
+    if "<!DOCTYPE" in source.text:
+        raise ActionmineError(f"{source.path} has a DOCTYPE, which ELAN never writes.")
+    try:
+        document = ElementTree.fromstring(source.text.lstrip())
+    except ElementTree.ParseError as error:
+        raise ActionmineError(f"{source.path} is not valid XML: {error}.") from None
+    header = document.find("HEADER")
+    if document.tag != "ANNOTATION_DOCUMENT" or header is None:
+        raise ActionmineError(f"{source.path} is XML, but not ELAN's.")
+    if header.get("TIME_UNITS", "milliseconds") != "milliseconds":
+        raise ActionmineError(f"{source.path} does not count in milliseconds. Save it with ELAN.")
+    return document
+
+
+def _chosen_tiers(source: Source, document: Element, is_ours: bool) -> list[tuple[str, Element]]:
+    tiers = [(tier.get("TIER_ID", ""), tier) for tier in document.findall("TIER")]
+    wanted = source.columns.get("label")
+    if wanted:
+        chosen = [(name, tier) for name, tier in tiers if name == wanted]
+        if not chosen:
+            names = some_of([name for name, _ in tiers], 10)
+            raise ActionmineError(f"{source.path} has no tier {wanted!r}. Its tiers: {names}.")
+        return chosen
+    used = [
+        name for name, tier in tiers if tier.find("ANNOTATION/ALIGNABLE_ANNOTATION") is not None
+    ]
+    if len(used) > 1 and not is_ours:
+        say(f"{source.path}: read the tiers {some_of(used)}. --columns label=TIER takes only one.")
+    return tiers
+
+
+def write(export: Export) -> bytes:
+    ((video, entry),) = export.annotations.videos.items()
+    about = {"AUTHOR": "", "DATE": now().isoformat(timespec="seconds")}
+    document = Element("ANNOTATION_DOCUMENT", about | _SCHEMA, FORMAT="3.0", VERSION="3.0")
+    header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    file = export.source_of(video)
+    SubElement(
+        header,
+        "MEDIA_DESCRIPTOR",
+        # ELAN leaves a path's characters as they are.
+        MEDIA_URL=file if "://" in file else f"file:///{file.lstrip('/')}",
+        MIME_TYPE=mimetypes.guess_type(file)[0] or "video/*",
+        RELATIVE_MEDIA_URL=f"./{PurePosixPath(file).name}",
+    )
+    placed = in_tracks(entry.marked)
+    properties = {ID_FIELD: video, SUBSET_FIELD: entry.subset, "lastUsedAnnotationId": len(placed)}
+    for name, value in properties.items():
+        if value is not None:
+            SubElement(header, "PROPERTY", NAME=name).text = str(value)
+
+    ends = sorted(
+        (seconds, number, side)
+        for number, (_, action) in enumerate(placed)
+        for side, seconds in enumerate((action.start, action.end))
+    )
+    order, slots = SubElement(document, "TIME_ORDER"), {}
+    for slot, (seconds, number, side) in enumerate(ends, 1):
+        slots[number, side] = f"ts{slot}"
+        SubElement(
+            order, "TIME_SLOT", TIME_SLOT_ID=f"ts{slot}", TIME_VALUE=str(round(1000 * seconds))
+        )
+    # Annotations of one tier cannot overlap.
+    tiers: dict[str, Element] = {}
+    for number, (track, action) in enumerate(placed):
+        name = f"{action.label}  {track + 1}" if track else action.label
+        if name not in tiers:
+            tiers[name] = SubElement(document, "TIER", TIER_ID=name, LINGUISTIC_TYPE_REF="action")
+        annotation = SubElement(
+            SubElement(tiers[name], "ANNOTATION"),
+            "ALIGNABLE_ANNOTATION",
+            ANNOTATION_ID=f"a{number + 1}",
+            TIME_SLOT_REF1=slots[number, 0],
+            TIME_SLOT_REF2=slots[number, 1],
+        )
+        SubElement(annotation, "ANNOTATION_VALUE").text = action.label
+    SubElement(
+        document,
+        "LINGUISTIC_TYPE",
+        LINGUISTIC_TYPE_ID="action",
+        TIME_ALIGNABLE="true",
+        GRAPHIC_REFERENCES="false",
+    )
+    ElementTree.indent(document)
+    return ElementTree.tostring(document, "UTF-8", xml_declaration=True)

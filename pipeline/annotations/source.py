@@ -1,0 +1,86 @@
+"""A file of annotations as its reader gets it, with what the user says about it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from pipeline.annotations.dataset import Action
+from pipeline.files.text import CONTROL, SPREADSHEET_ERROR, parse_json, read_text
+from pipeline.messages.errors import ActionmineError, first_problem
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.sources.ids import is_web_url, web_video
+
+T = TypeVar("T")
+Seconds = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Loose(BaseModel):
+    """The part of another tool's JSON that is read."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    fps: float | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @cached_property
+    def text(self) -> str:
+        return read_text(self.path)
+
+    @cached_property
+    def json(self) -> Any:
+        """None unless its suffix says that it is JSON."""
+        return parse_json(self.text, self.path) if self.suffix in (".json", ".boris") else None
+
+    def has_keys(self, *keys: str) -> bool:
+        return isinstance(self.json, dict) and all(key in self.json for key in keys)
+
+    def parse(self, kind: type[T], content: Any, inside: str = "") -> T:
+        try:
+            return TypeAdapter(kind).validate_python(content)
+        except ValidationError as error:
+            raise ActionmineError(f"{self.path}: {inside}{first_problem(error)}") from None
+
+    def say_passed_over(self, count: int, noun: str, reason: str) -> None:
+        if count:
+            say(f"{self.path}: passed over {counted(count, noun)} {reason}.")
+
+
+def checked_id(video: str, where: object) -> str:
+    video = video.strip()
+    if not video or SPREADSHEET_ERROR.match(video) or CONTROL.search(video):
+        raise ActionmineError(f"{where}: {video!r:.80} is not a video's id.")
+    return video
+
+
+def media_name(location: str, where: object) -> str:
+    """The id that a scrape gives to what a tool calls a video: a path of any system, or a URL."""
+    if is_web_url(location):
+        video = web_video(location)
+        if video and video.source.endswith(f"v={video.id}"):
+            return video.id
+    if re.match(r"[a-z][a-z0-9]+:/", location):
+        location = unquote(location.partition("?")[0].partition("#")[0])
+    return checked_id(
+        re.sub(r"^(?:[a-z][a-z0-9]+:)?/+|^(?:\.\.?/)+", "", location.replace("\\", "/")), where
+    )
+
+
+def in_order(action: Action, start: str, end: str, where: str) -> Action:
+    if action.end < action.start:
+        raise ActionmineError(f"{where}: the segment ends at {end}, before its start at {start}.")
+    return action

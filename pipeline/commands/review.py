@@ -1,0 +1,109 @@
+"""`review`: the app in which a person corrects the model's guesses."""
+
+import socket
+from typing import Annotated
+
+from pydantic import Field
+
+from pipeline.annotations.vocabulary import resolve_class_names
+from pipeline.commands.calling import command
+from pipeline.files.paths import scratch_folder
+from pipeline.loop.settings import LoopSettings, WantedClasses
+from pipeline.messages.errors import ActionmineError
+from pipeline.messages.formatting import counted
+from pipeline.messages.progress import say
+from pipeline.schema.records import Result
+from pipeline.schema.settings import Index, Location
+from pipeline.store.corrections import read_corrections
+from pipeline.store.store import Store
+from pipeline.workers.engine import Computing
+
+
+class ReviewResult(Result):
+    corrected_videos: int
+    complete_videos: int
+
+    def summary(self) -> str:
+        videos = counted(self.corrected_videos, "video")
+        return f"Stopped. The store has corrections of {videos}, {self.complete_videos:,} complete."
+
+
+@command
+def review(
+    *,
+    store: Location,
+    port: Annotated[Index, Field(lt=2**16)] = 9471,
+    host: str = "127.0.0.1",
+    wanted: WantedClasses,
+    settings: LoopSettings,
+    computing: Computing,
+) -> ReviewResult:
+    """Serve an app in which to label videos, correct the model and train again, until stopped.
+
+    The other flags are those of the refresh that its button starts.
+
+    Args:
+        store: A folder or an s3:// prefix.
+        port: 0 takes a free one.
+        host: The address to listen on. Any other than loopback sends the videos unencrypted.
+    """
+    from aiohttp import web
+
+    from pipeline.review.guards import Guards, is_loopback
+    from pipeline.review.library import Library
+    from pipeline.review.media import Media
+    from pipeline.review.server import build_app
+    from pipeline.review.session import Session
+    from pipeline.review.training import Training
+
+    settings.training.check()
+    opened, labels = Store.open(store), settings.labels
+    annotations = labels.formats.read(labels.annotations) if labels.annotations else None
+    classes = resolve_class_names(wanted.classes or [])
+    library = Library(opened)
+    if library.is_whole and not library.whole().stored:
+        raise ActionmineError("The store has no encoded video. `actionmine scrape` adds them.")
+    training, guards = (
+        Training(opened.storage.location, [wanted, settings, computing]),
+        Guards(host),
+    )
+    with _listening(host, port) as listener, scratch_folder() as cache:
+        session = Session(library, Media(cache), annotations, classes, computing.precision)
+        if not is_loopback(host):
+            say("Warning: other machines can reach this port, and nothing on it is encrypted.")
+        name = (
+            socket.gethostname()
+            if host in ("0.0.0.0", "::")
+            else f"[{host}]"
+            if ":" in host
+            else host
+        )
+        say(f"Open http://{name}:{listener.getsockname()[1]}/?token={guards.token}")
+        say("Every edit is saved at once. Ctrl-C stops the app.")
+        try:
+            app = build_app(session, training, guards)
+            web.run_app(
+                app,
+                sock=listener,
+                print=None,
+                access_log=None,
+                shutdown_timeout=1,
+                handle_signals=False,
+            )
+        finally:
+            training.stop()
+    corrections = [one for one in read_corrections(opened).values() if not one.is_empty]
+    return ReviewResult(
+        corrected_videos=len(corrections), complete_videos=sum(one.complete for one in corrections)
+    )
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise ActionmineError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. --port 0 takes a free port."
+        ) from None

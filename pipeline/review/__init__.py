@@ -1,0 +1,1 @@
+"""The app in which a person corrects and labels videos."""
