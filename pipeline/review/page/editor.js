@@ -97,9 +97,13 @@ export class Editor {
 
   /** @param {Item | undefined} item */
   choose(item) {
+    // Proposals can arrive while a name is half typed.
+    const isBeingNamed = item === this.chosen && document.activeElement === byId("label");
     this.chosen = item;
     this.lanes.mark(item);
-    Object.assign(byId("label"), { value: item?.label ?? "", disabled: !item?.label });
+    if (!isBeingNamed) {
+      Object.assign(byId("label"), { value: item?.label ?? "", disabled: !item?.label });
+    }
     const kind = !item?.label
       ? "Rejected"
       : item.score === undefined

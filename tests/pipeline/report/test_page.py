@@ -51,7 +51,7 @@ def test_the_page_shows_videos_models_and_failures(page):
     assert best["width"] / lane["width"] == pytest.approx(0.2, abs=0.005)
     assert best["height"] / lane["height"] == pytest.approx(1, abs=0.02)
     assert second["height"] / lane["height"] == pytest.approx(0.5 / 0.75, abs=0.02)
-    assert words(held.locator(".labels .scale")) == ["0.75"]
+    assert words(held.locator(".labels .scale")) == ["0.750"]
 
     assert words(page.locator("tbody tr")) == [
         "first small 1 labeled 20 45.0 35.0 40.0",

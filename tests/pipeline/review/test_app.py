@@ -29,7 +29,7 @@ def store(tmp_path_factory):
     (folder / "notes.txt").write_text("not a video")
     clip = make_clip(folder / "a.mp4", 10, "-pix_fmt", "yuv420p")
     sources = dict.fromkeys(
-        ["keys", "mouse", "touch", "guesses", "tabs", "plain", MARKUP], clip
+        ["keys", "mouse", "touch", "guesses", "tabs", "late", "plain", MARKUP], clip
     ) | {
         "old": make_clip(folder / "old.avi", 10, "-c:v", "mpeg4"),
         "notes": folder / "notes.txt",
@@ -186,7 +186,8 @@ def test_a_hit_of_a_search_by_example_is_accepted_or_rejected(app, store, visit)
     press(page, "x")
     assert (saved(page, store, "old"), len(find_correction(store, "old").rejected)) == ([], 1)
     press(page, "u")
-    page.locator(".segment.guess", has_text="hop").dispatch_event("pointerdown")
+    page.locator("#hits button[data-video=old]").first.click()
+    expect(page.locator("#selection")).to_contain_text("Guess: hop")
     press(page, "a")
     assert [label for *_, label in saved(page, store, "old")] == ["hop"]
     # No browser plays MPEG-4 in AVI.
@@ -210,11 +211,22 @@ def test_two_tabs_do_not_overwrite_each_other_in_silence(app, store, visit):
 def test_names_stay_text(app, store, visit):
     page = visit(app, quote(MARKUP))
     press(page, "i Shift+ArrowRight o")
-    page.keyboard.type(f"{MARKUP}\n")
+    page.keyboard.insert_text(MARKUP)
+    press(page, "Enter")
     assert saved(page, store, MARKUP) == [(0, 1, MARKUP)]
     expect(page.locator("#class-buttons")).to_contain_text(MARKUP)
     assert page.locator("#video-name, #own .segment").all_inner_texts() == [MARKUP, MARKUP]
     assert page.locator("[onerror]").count() == 0
+
+
+def test_proposals_that_come_late_leave_a_half_typed_name(app, store, visit):
+    held = []
+    page = visit(app, "late", lambda page: page.route("**/api/proposals*", lambda r: held.append(r)))
+    press(page, "i Shift+ArrowRight o j u")
+    held[0].continue_()
+    expect(page.locator("#guesses-note")).to_contain_text("by random")
+    press(page, "m p Enter")
+    assert saved(page, store, "late") == [(0, 1, "jump")]
 
 
 def test_a_video_that_is_not_at_hand_links_to_its_source_at_that_time(app, visit):
