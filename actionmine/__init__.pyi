@@ -71,7 +71,7 @@ def search(
     nvdec: bool = ...,
     shard_seconds: float = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> SearchResult: ...
 def refresh(
     *,
@@ -123,7 +123,7 @@ def refresh(
     nvdec: bool = ...,
     shard_seconds: float = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> RefreshResult: ...
 def review(
     *,
@@ -154,7 +154,7 @@ def review(
     seed: int = ...,
     workers: int | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> ReviewResult: ...
 def scrape(
     sources: str | Path | Sequence[str | Path],
@@ -184,7 +184,7 @@ def scrape(
     nvdec: bool = ...,
     shard_seconds: float = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> ScrapeResult: ...
 def train(
     *,
@@ -214,7 +214,7 @@ def train(
     seed: int = ...,
     workers: int | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> TrainResult: ...
 def label(
     *,
@@ -224,7 +224,7 @@ def label(
     workers: int | None = ...,
     threshold: float | Literal["auto"] | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> LabelResult: ...
 def scaling(
     *,
@@ -253,7 +253,7 @@ def scaling(
     seed: int = ...,
     workers: int | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> ScalingResult: ...
 def detect(
     videos: str | Path | Sequence[str | Path] | None = ...,
@@ -286,7 +286,7 @@ def detect(
     columns: str | None = ...,
     fps: float | None = ...,
     engine: Literal["auto", "ray", "local"] = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
 ) -> DetectResult: ...
 def evaluate(
     results: str | Path | Sequence[str | Path],
@@ -310,7 +310,7 @@ def compare(
     store: str | Path,
     annotations: str | Path | None = ...,
     holdout: str = ...,
-    precision: Literal["auto", "float32"] = ...,
+    precision: Literal["auto", "float32", "fast"] = ...,
     columns: str | None = ...,
     fps: float | None = ...,
 ) -> CompareResult: ...

@@ -23,6 +23,7 @@ from pipeline.training.settings import TrainingSettings
 
 SPACE = FeatureSpace(dimension=8)
 TINY = Architecture(width=16, attention_window=5, levels=4)
+CONVOLUTIONAL = Architecture(backbone="convolutional", width=16, levels=4)
 CLASS_VECTORS = {"HighJump": np.eye(8)[0], "PoleVault": np.eye(8)[1]}
 
 

@@ -22,18 +22,19 @@ from localizer.decoding.proposers.single_pass import propose
 from localizer.grid import SnippetGrid
 from localizer.learning.batches import Example, collate, random_crop
 from localizer.learning.losses.focal_diou import diou_loss, focal_loss, total_loss
-from localizer.learning.mean_teacher import MeanTeacher
+from localizer.learning.mean_teacher import MeanTeacher, Outcome
 from localizer.learning.recipe import Schedule
 from localizer.model.architecture import Architecture
 from localizer.model.localizer import Localizer, build_localizer
 from pipeline.labeling.running import Label
 from pipeline.monitoring.meter import Meter
 from pipeline.store.features import list_shards
-from pipeline.store.models import ModelCard, add_model, digest_of
+from pipeline.store.models import ModelCard, TrainingRun, add_model, digest_of
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.weights import serialize_weights
-from pipeline.workers.devices import best_device, localizer_dtype
+from pipeline.training.presets import find_preset
+from pipeline.workers.devices import best_device, localizer_dtype, takes_fast_paths
 from tests.samples import add_shard, encoded
 
 GRID, SHAPE, DIMENSION, PADDED = SnippetGrid(), Architecture(), 512, 2304
@@ -64,6 +65,7 @@ def new_model() -> Localizer:
 
 
 def stored(shards: list[list[Example]], model: Localizer, folder: Path) -> tuple[Store, ModelCard]:
+    """The model labels as one of the paper's recipe does."""
     store, ids = Store.open_for(folder, FeatureSpace(dimension=DIMENSION)), count()
     for videos in shards:
         add_shard(store, *(encoded(f"v{next(ids)}", video.features) for video in videos))
@@ -72,12 +74,17 @@ def stored(shards: list[list[Example]], model: Localizer, folder: Path) -> tuple
         name="random",
         weights_digest=digest_of(weights),
         space=store.space,
-        architecture=SHAPE,
+        architecture=model.architecture,
         preset="thumos14",
         training=None,
     )
     add_model(store, card, weights)
     return store, card
+
+
+def with_default_recipe(card: ModelCard) -> ModelCard:
+    recipe = find_preset(card.preset, "default").stage1
+    return card.model_copy(update={"training": TrainingRun.model_construct(recipe=recipe)})
 
 
 def shards_to_label(data: Path) -> list[list[Example]]:
@@ -117,11 +124,15 @@ def pairs_to_train_on(data: Path) -> list[list[Example]]:
     return [crops[first : first + 2] for first in range(0, len(crops), 2)]
 
 
-def trainer(precision: str) -> Callable[[list[Example]], float]:
+def trainer(precision: str) -> Callable[[list[Example]], Outcome]:
+    """On a GPU, the last step may still be under way when it returns."""
     device, schedule = best_device(), Schedule(10**6, 0, 1e-4, 0.999, videos_per_worker=2)
-    dtype = localizer_dtype(device, precision, SHAPE.width)
-    mean_teacher = MeanTeacher(new_model().to(device), total_loss, schedule, dtype)
-    return lambda pair: mean_teacher.train_step(collate(pair, SHAPE.levels))
+    dtype, is_fast = (
+        localizer_dtype(device, precision, SHAPE.width),
+        takes_fast_paths(device, precision),
+    )
+    mean_teacher = MeanTeacher(new_model().to(device), total_loss, schedule, dtype, is_fast)
+    return lambda pair: mean_teacher.start_step(collate(pair, SHAPE.levels))
 
 
 class PlainTrainer:
@@ -133,7 +144,7 @@ class PlainTrainer:
     def __call__(self, pair: list[Example]) -> float:
         longest = Example(np.zeros((PADDED, DIMENSION)), np.zeros((0, 2)))
         batch = collate([*pair, longest], SHAPE.levels).to(best_device())
-        features, valid, positive, offsets, _ = (tensor[:-1] for tensor in batch)
+        features, valid, positive, offsets, *_ = (tensor[:-1] for tensor in batch)
         found = self._student(features, valid, wanted=torch.ones_like(positive))
         loss = focal_loss(found.logits, positive)[found.valid].sum()
         loss += diou_loss(found.offsets[positive], offsets[positive]).sum()
@@ -151,14 +162,16 @@ def measure(data: Path, precisions: list[str]) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         store, card = stored(shards, new_model(), Path(folder))
         works = [lambda number: label_plainly(plain, shards[number])]
-        works += [labeler(store, card, precision) for precision in precisions]
+        cards = with_default_recipe(card), card
+        works += [labeler(store, one, precision) for one in cards for precision in precisions]
         seconds = total_seconds(list(map(on_each_core, works)), range(len(shards)))
-    yield from _rows("label, a video", precisions, np.divide(seconds, LABELED * WORKERS))
+    ways = [f"{recipe}, {p}" for recipe in ("default recipe", "paper's recipe") for p in precisions]
+    yield from _rows("label, a video", ways, np.divide(seconds, LABELED * WORKERS))
     seconds = total_seconds([PlainTrainer(), *map(trainer, precisions)], pairs_to_train_on(data))
     yield from _rows("a training step", precisions, np.divide(seconds, STEPS))
 
 
-def _rows(work: str, precisions: list[str], seconds: np.ndarray) -> Iterator[Row]:
+def _rows(work: str, ways: list[str], seconds: np.ndarray) -> Iterator[Row]:
     plain, *ours = seconds
-    for precision, own in zip(precisions, ours, strict=True):
-        yield Row(f"{work}, {precision}", f"{own:.3f} s", f"{plain:.3f} s", f"{plain / own:.2f}x")
+    for way, own in zip(ways, ours, strict=True):
+        yield Row(f"{work}, {way}", f"{own:.3f} s", f"{plain:.3f} s", f"{plain / own:.2f}x")

@@ -1,8 +1,10 @@
 """The encoder and the videos that are timed."""
 
 import json
+from contextlib import AbstractContextManager
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import open_clip
 import torch
@@ -26,3 +28,7 @@ def by_typical_length(folder: Path) -> list[Path]:
     """Videos of like lengths keep all workers busy to the end, as a long list does."""
     seconds = {path: probe(path, DEFAULT_LIMITS).duration_seconds for path in folder.iterdir()}
     return sorted(seconds, key=lambda path: abs(seconds[path] - median(seconds.values())))
+
+
+def fast_paths_on_the_cpu() -> AbstractContextManager[object]:
+    return patch("pipeline.workers.devices._FAST_PATH_DEVICES", {"cpu", "cuda"})

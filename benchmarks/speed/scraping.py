@@ -74,22 +74,20 @@ def scrape_once_started(
     )
 
 
-def bare_rate(embed: Embedder, workers: Workers, seconds: float = 10) -> float:
-    """Frames a second, with the threads that a scrape's workers have."""
-    frames = np.random.default_rng(0).integers(
-        256, size=(embed.batch_frames, 224, 224, 3), dtype="u1"
-    )
+def bare_rate(embedders: list[Embedder], seconds: float = 10) -> float:
+    """Frames a second, with an embedder for each of a scrape's workers."""
+    shape = embedders[0].batch_frames, 224, 224, 3
+    frames = np.random.default_rng(0).integers(256, size=shape, dtype="u1")
 
-    def rate_of_one_worker(_: int) -> float:
+    def rate_of_one_worker(embed: Embedder) -> float:
         embed(frames)
         times = []
         while sum(times) < seconds:
             times.append(seconds_of(lambda: embed(frames)))
         return len(frames) * len(times) / sum(times)
 
-    options = {"initializer": torch.set_num_threads, "initargs": (workers.threads,)}
-    with ThreadPoolExecutor(workers.count, **options) as pool:
-        return sum(pool.map(rate_of_one_worker, range(workers.count)))
+    with ThreadPoolExecutor(len(embedders)) as pool:
+        return sum(pool.map(rate_of_one_worker, embedders))
 
 
 @torch.inference_mode()
@@ -108,12 +106,15 @@ def measure(data: Path, precisions: list[str]) -> Iterator[Row]:
         cases = [("ViT-B/16", vit, 1, 1), ("ViT-B/16", vit, 4, 2), ("ResNet-18", RESNET, 1, 6)]
         for precision in precisions:
             for name, encoder, step, videos_each in cases:
-                embed = Embedder(load_backbone(encoder), precision)
+                backbone = load_backbone(encoder)
+                embedders = [
+                    Embedder(backbone, precision, workers.threads) for _ in range(workers.count)
+                ]
                 chosen = list(islice(cycle(videos), videos_each * workers.count))
                 options = {"encoder": encoder, "frame_step": step, "precision": precision}
-                before = bare_rate(embed, workers)
+                before = bare_rate(embedders)
                 run = scrape_once_started(chosen, workers, partial(actionmine.scrape, **options))
-                bare = (before + bare_rate(embed, workers)) / 2
+                bare = (before + bare_rate(embedders)) / 2
                 work = f"scrape, {name}, frame step {step}, {precision}"
                 rate = run.encoded_frames / run.seconds
                 rates = f"{rate:.1f} frames/s", f"{bare:.1f} alone", f"{rate / bare:.0%}"

@@ -21,6 +21,8 @@ class Example(NamedTuple):
     """Multiplies its loss."""
     undecided: np.ndarray = np.zeros((0, 2))  # (M, 2) on the snippet grid
     """Stretches that may or may not hold an action. Only the segments' own points count there."""
+    confidences: np.ndarray | None = None  # (N,)
+    """Of segments that are guesses."""
 
     def moved(self, place: Callable[[np.ndarray], np.ndarray]) -> "Example":
         return self._replace(segments=place(self.segments), undecided=place(self.undecided))
@@ -33,6 +35,7 @@ class Batch(NamedTuple):
     offsets: Tensor  # (B, P, 2)
     weights: Tensor  # (B,)
     ignored: Tensor  # (B, P)
+    confidences: Tensor  # (B, P) of each positive point's segment
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
@@ -49,10 +52,11 @@ class Batch(NamedTuple):
             moved[:, new_points] = values[videos][:, old_points]
             return moved
 
-        positive, offsets, ignored = map(by_point, (self.positive, self.offsets, self.ignored))
+        positive, offsets = by_point(self.positive), by_point(self.offsets)
+        ignored, confidences = by_point(self.ignored), by_point(self.confidences)
         features = F.pad(self.features[videos, :shared], (0, 0, 0, length - shared))
         valid = F.pad(self.valid[videos, :shared], (0, length - shared))
-        return Batch(features, valid, positive, offsets, self.weights[videos], ignored)
+        return Batch(features, valid, positive, offsets, self.weights[videos], ignored, confidences)
 
 
 def random_crop(example: Example, max_snippets: int, rng: np.random.Generator) -> Example:
@@ -79,7 +83,9 @@ def random_window(
         undecided = (example.undecided - starts[:, None, None]).clip(0, length)
         trial = np.diff(undecided).sum(axis=(1, 2)).argmin()
     within = example._replace(
-        segments=clipped[trial, stays[trial]], undecided=example.undecided - starts[trial]
+        segments=clipped[trial, stays[trial]],
+        undecided=example.undecided - starts[trial],
+        confidences=None if example.confidences is None else example.confidences[stays[trial]],
     )
     return slice(starts[trial], starts[trial] + length), within
 
@@ -99,6 +105,10 @@ def collate(examples: Sequence[Example], levels: int) -> Batch:
         ((places >= example.undecided[:, 0]) & (places <= example.undecided[:, 1])).any(axis=1)
         for example in examples
     ]
+    confidences = np.ones(positive.shape, np.float32)
+    for row, example, target in zip(confidences, examples, targets, strict=True):
+        if example.confidences is not None:
+            row[target.positive] = example.confidences[target.segment[target.positive]]
     return Batch(
         features=torch.from_numpy(features),
         valid=torch.from_numpy(np.arange(longest) < lengths[:, None]),
@@ -106,4 +116,5 @@ def collate(examples: Sequence[Example], levels: int) -> Batch:
         offsets=torch.from_numpy(np.stack([target.offsets for target in targets])),
         weights=torch.tensor([example.weight for example in examples]),
         ignored=torch.from_numpy(np.stack(undecided) & ~positive),
+        confidences=torch.from_numpy(confidences),
     )

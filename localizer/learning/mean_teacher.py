@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from localizer.learning.batches import Batch
 from localizer.learning.recipe import Schedule
+from localizer.learning.replay import Replayed
 from localizer.model.localizer import Localizer, Predictions
 from localizer.model.shapes import group_by_length, padded_length
 
@@ -24,7 +26,7 @@ Loss = Callable[[Predictions, Batch], Tensor]
 
 
 class FailedStep(Exception):
-    """Every worker raises it together, with the ranks at fault. No weight has changed."""
+    """Every worker raises it together, with the ranks at fault. The student is unchanged."""
 
     def __init__(self, message: str, ranks: list[int]) -> None:
         super().__init__(message)
@@ -39,6 +41,33 @@ class NotFinite(FailedStep):
     """The loss or its gradient is infinite or not a number."""
 
 
+class Outcome:
+    """Of a step that the device may still be working on."""
+
+    def __init__(self, figures: Tensor, is_read_later: bool) -> None:
+        """For each worker: whether it gave up, its share of the loss, and its gradients' sum."""
+        self._ready = None
+        if figures.is_cuda and is_read_later:
+            self._figures = figures.to("cpu", non_blocking=True)
+            self._ready = torch.cuda.current_stream().record_event()
+        else:
+            self._figures = figures.cpu()
+
+    def loss(self) -> float:
+        """Of the whole batch. If one worker has failed, all of them raise."""
+        if self._ready is not None:
+            self._ready.synchronize()
+        gave_up, losses, gradient_sums = self._figures
+        if gave_up.any():
+            ranks = gave_up.nonzero().flatten().tolist()
+            raise VideoTooLarge("The GPU has no memory for even one video at a time", ranks)
+        for name, values in [("loss", losses), ("gradient", gradient_sums)]:
+            ranks = (~values.isfinite()).nonzero().flatten().tolist()
+            if ranks:
+                raise NotFinite(f"The {name} is {float(values[ranks[0]])}", ranks)
+        return float(losses.sum())
+
+
 class MeanTeacher:
     """Trains `student`, across the process group if there is one. `teacher` is the result.
 
@@ -47,8 +76,15 @@ class MeanTeacher:
     """
 
     def __init__(
-        self, student: Localizer, loss: Loss, schedule: Schedule, dtype: torch.dtype = torch.float32
+        self,
+        student: Localizer,
+        loss: Loss,
+        schedule: Schedule,
+        dtype: torch.dtype = torch.float32,
+        replays: bool = False,
     ) -> None:
+        """With `replays`, passes are CUDA graphs, and a step does not wait for its own end."""
+        self.replays = replays
         self.student = student.train()
         self.schedule = schedule
         self.step = 0
@@ -70,6 +106,7 @@ class MeanTeacher:
         self._gradients = torch.zeros(sum(sizes), device=self._device)
         for weight, part in zip(self._student_weights, self._gradients.split(sizes), strict=True):
             weight.grad = part.view_as(weight)
+        self._pass = Replayed(self._backward, self._gradients) if replays else self._backward
         # Only convolution and linear weights have more than one axis.
         matrices = [weight for weight in self._student_weights if weight.ndim > 1]
         others = [weight for weight in self._student_weights if weight.ndim <= 1]
@@ -82,36 +119,35 @@ class MeanTeacher:
         )
 
     def train_step(self, batch: Batch) -> float:
-        """One update from this worker's part of the batch. Returns the loss of the whole batch."""
-        positives = self._summed(batch.positive.sum().float().to(self._device))
-        self._mean_positives.lerp_(positives.clamp(min=1), 1 - _POSITIVES_MOMENTUM)
+        return self.start_step(batch).loss()
 
-        loss = self._agree_on_loss(self._backward_in_parts(batch))
+    def start_step(self, batch: Batch) -> Outcome:
+        """One update from this worker's part of the batch."""
+        positives = torch.full(
+            (), int(batch.positive.sum()), dtype=torch.float32, device=self._device
+        )
+        self._mean_positives.lerp_(self._summed(positives).clamp(min=1), 1 - _POSITIVES_MOMENTUM)
+
+        own_loss = self._backward_in_parts(batch)
+        figures = torch.zeros(3, self._num_workers, device=self._device)
+        if own_loss is None:
+            figures[0, self._rank].fill_(1)
+        else:
+            own = own_loss / self._mean_positives, self._gradients.sum()
+            figures[1:, self._rank] = torch.stack(own)
+        self._summed(figures)
         self._summed(self._gradients)
+
         nn.utils.clip_grad_norm_(self._student_weights, _MAX_GRADIENT_NORM, foreach=True)
         for group in self._optimizer.param_groups:
             group["lr"] = self.schedule.learning_rate_at(self.step)
+        # The fused optimizer then leaves the update out, without asking the host.
+        has_failed = figures[0].any() | ~figures.isfinite().all()
+        vars(self._optimizer).update(found_inf=has_failed.float(), grad_scale=None)
         self._optimizer.step()
         self._average(self._teacher_weights, self._student_weights, None)
         self.step += 1
-        return float(loss / self._mean_positives)
-
-    def _agree_on_loss(self, own_loss: Tensor | None) -> Tensor:
-        """The sum over the workers. If one of them has failed, all of them raise."""
-        outcomes = torch.zeros(3, self._num_workers, device=self._device)
-        if own_loss is None:
-            outcomes[0, self._rank] = 1
-        else:
-            outcomes[1:, self._rank] = torch.stack([own_loss, self._gradients.sum()])
-        gave_up, losses, gradient_sums = self._summed(outcomes).cpu()
-        if gave_up.any():
-            ranks = gave_up.nonzero().flatten().tolist()
-            raise VideoTooLarge("The GPU has no memory for even one video at a time", ranks)
-        for name, values in [("loss", losses), ("gradient", gradient_sums)]:
-            ranks = (~values.isfinite()).nonzero().flatten().tolist()
-            if ranks:
-                raise NotFinite(f"The {name} is {float(values[ranks[0]])}", ranks)
-        return losses.sum()
+        return Outcome(figures, self.replays)
 
     def _backward_in_parts(self, batch: Batch) -> Tensor | None:
         """Fills the gradients and gives the loss, or None if even one video does not fit."""
@@ -119,7 +155,7 @@ class MeanTeacher:
         while True:
             self._gradients.zero_()
             try:
-                losses = [self._backward(part) for part in self._parts(batch, size)]
+                losses = [self._pass(part) for part in self._parts(batch, size)]
                 return torch.stack(losses).sum()
             except torch.OutOfMemoryError:
                 if size == 1:
@@ -135,7 +171,12 @@ class MeanTeacher:
 
     def _backward(self, batch: Batch) -> Tensor:
         batch = batch.to(self._device)
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+        precision: AbstractContextManager[object] = nullcontext()
+        if self._dtype != torch.float32:
+            precision = torch.autocast(
+                self._device.type, self._dtype, cache_enabled=not self.replays
+            )
+        with precision:
             predictions = self.student(batch.features, batch.valid, batch.positive)
         loss = self._loss(predictions, batch)
         (loss / self._mean_positives).backward()

@@ -41,6 +41,15 @@ class Augmentation(Parameters):
     """Each channel gains up to this much of another, the same one throughout the crop."""
 
 
+class SoftLabels(Parameters):
+    """The student learns how sure the teacher is of each guess, also under the threshold."""
+
+    least_ratio: float = Field(default=0.3, ge=0, le=1)
+    """Of the threshold. Guesses that score less are background."""
+    confidence_factor: PositiveFloat = 1.2
+    """Consensus lowers the scores, which this makes up for."""
+
+
 class Recipe(Parameters):
     """How one stage trains."""
 
@@ -70,21 +79,18 @@ class Recipe(Parameters):
     """Whether its models get a probe for their labels' names."""
     augmentation: Augmentation = added(Augmentation())
     """Not used by the paper's recipe."""
-    trusted_ratio: float = added(0)
-    """If given, `trusted_score` is this many times the threshold."""
-    doubtful_ratio: float = added(1)
-    """Guesses from this many times the threshold up to it are neither action nor background."""
+    soft_labels: SoftLabels | None = added(None)
+    """In place of hard pseudo-labels and `trusted_score`."""
 
-    def weight_of(self, mean_score: float, threshold: float) -> float:
+    def weight_of(self, mean_score: float) -> float:
         """Of a pseudo-labeled video.
 
         At full weight, a teacher's guesses come back from the student as confident detections,
         and those outrank the right ones in other videos.
         """
-        trusted = self.trusted_ratio * threshold or self.trusted_score
-        if mean_score >= trusted:
+        if mean_score >= self.trusted_score:
             return 1.0
-        return (mean_score / trusted) ** _DISTRUST_POWER
+        return (mean_score / self.trusted_score) ** _DISTRUST_POWER
 
     def schedule(self, num_videos: int, num_workers: int) -> Schedule:
         per_worker = math.ceil(self.batch_size / num_workers)

@@ -70,8 +70,10 @@ class _FrozenConv(nn.Module):
         torch.sub(second.sub_(third), fourth, out=result[:, 1::2])
 
 
-def freeze(model: Localizer, dtype: torch.dtype) -> Localizer:
+def freeze(model: Localizer, dtype: torch.dtype, winograd: bool | None = None) -> Localizer:
     """In place. Afterwards the model can be neither trained, saved nor moved."""
+    # Only on CPUs has it been measured to be faster.
+    winograd = model.offset_scales.is_cpu if winograd is None else winograd
 
     def frozen(linear: nn.Module, then: Activation = "none") -> FrozenLinear:
         return FrozenLinear(
@@ -79,7 +81,7 @@ def freeze(model: Localizer, dtype: torch.dtype) -> Localizer:
         )
 
     for module in list(model.modules()):
-        if isinstance(module, ConvStack):
+        if isinstance(module, ConvStack) and winograd:
             module.convs = nn.ModuleList(_FrozenConv(w, dtype) for w in module.convs.parameters())
         elif isinstance(module, Projection):
             module.add_module("linear", frozen(module.linear))

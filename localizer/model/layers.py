@@ -17,9 +17,10 @@ def zero_padding(x: Tensor, valid: Tensor) -> Tensor:
     return x * valid[..., None]
 
 
-def sinusoids(length: int, width: int) -> Tensor:
+def sinusoids(length: int, width: int, device: torch.device | None = None) -> Tensor:
     """The position encoding, `(length, width)`: sines and cosines in turn."""
-    angles = torch.arange(length)[:, None] / 10000 ** (torch.arange(0, width, 2) / width)
+    periods = 10000 ** (torch.arange(0, width, 2, device=device) / width)
+    angles = torch.arange(length, device=device)[:, None] / periods
     return torch.stack([angles.sin(), angles.cos()], dim=2).flatten(1) / width**0.5
 
 

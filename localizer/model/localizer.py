@@ -53,6 +53,9 @@ class Head(nn.Module):
 class Localizer(nn.Module, ABC):
     """The two heads, over the backbone that a subclass gives."""
 
+    decodes_on_device = False
+    """Whether its proposals are worked out there too, for many videos at once."""
+
     def __init__(self, input_dimension: int, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture

@@ -15,6 +15,7 @@ class Points(NamedTuple):
 class Targets(NamedTuple):
     positive: np.ndarray  # (P,) bool
     offsets: np.ndarray  # (P, 2) in strides; zero where not positive
+    segment: np.ndarray  # (P,) which one, where positive
 
 
 def pyramid_points(num_snippets: int, levels: int) -> Points:
@@ -27,7 +28,11 @@ def assign_targets(points: Points, segments: np.ndarray) -> Targets:
     """Give each point the shortest of the `(N, 2)` segments that it is responsible for."""
     num_points = len(points.positions)
     if len(segments) == 0:
-        return Targets(np.zeros(num_points, bool), np.zeros((num_points, 2), np.float32))
+        return Targets(
+            np.zeros(num_points, bool),
+            np.zeros((num_points, 2), np.float32),
+            np.zeros(num_points, int),
+        )
 
     positions, strides = points.positions[:, None], points.strides[:, None]
     starts, ends = segments.astype(np.float32).T
@@ -43,4 +48,4 @@ def assign_targets(points: Points, segments: np.ndarray) -> Targets:
     positive = responsible.any(axis=1)
     chosen = np.arange(num_points), np.where(responsible, ends - starts, np.inf).argmin(axis=1)
     offsets = np.stack([left[chosen], right[chosen]], axis=1) / strides
-    return Targets(positive, offsets * positive[:, None])
+    return Targets(positive, offsets * positive[:, None], chosen[1])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from localizer.settings import Parameters
 from pipeline.annotations.corrected import with_corrections
 from pipeline.annotations.reading import FormatSettings
 from pipeline.commands.calling import command
@@ -125,7 +126,9 @@ def _settings_of(card: ModelCard) -> dict[str, JsonValue]:
     run = card.training
     if run is None:
         return settings
-    settings |= {"recipe" if name == "name" else name: value for name, value in run.recipe}
+    for name, value in run.recipe:
+        is_group = isinstance(value, Parameters)
+        settings |= dict(value) if is_group else {"recipe" if name == "name" else name: value}
     shown = {"version", "seed", "parent", "annotations", "subset", "steps", "workers"}
     settings |= run.model_dump(include=shown | {"labeled_videos", "pseudo_labeled_videos"})
     return settings | {"threshold": run.pseudo_labels.threshold if run.pseudo_labels else None}

@@ -7,8 +7,10 @@ from pipeline.encoders.loading import DEFAULT_ENCODER, canonical_encoder_name
 from pipeline.engines.choice import ray_engine
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted
+from pipeline.monitoring.limit import describe_limit, expected_limit
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Location
+from pipeline.store.activity import read_activity
 from pipeline.store.space import UNDECIDED
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
@@ -40,9 +42,10 @@ def doctor(*, store: Location | None = None, encoder: str | None = None) -> Doct
     """
     storage = open_storage(store) if store else None
     name: str | None = canonical_encoder_name(encoder or DEFAULT_ENCODER)
-    digest, findings = None, []
+    digest, limit, findings = None, None, []
     try:
         found = Store.find(store) if store else None
+        limit = read_activity(found, "scrape").limit if found else None
         if found and found.space != UNDECIDED:
             digest = found.space.weights_digest
             name = name if encoder else found.space.encoder
@@ -51,5 +54,12 @@ def doctor(*, store: Location | None = None, encoder: str | None = None) -> Doct
         findings.append(Finding(check="store", level="problem", found=str(error), fix=fix))
         storage = None
     checks = MachineChecks(storage, name, digest, needs_youtube=True)
-    findings = examine(ray_engine(), checks) + findings
+    engine = ray_engine()
+    findings = examine(engine, checks) + findings
+    pace = (
+        f"In the latest scrape: {describe_limit(limit)}"
+        if limit
+        else expected_limit(engine.nodes())
+    )
+    findings.append(Finding(check="pace", level="ok", found=pace))
     return DoctorResult(ok=all(one.level != "problem" for one in findings), findings=findings)

@@ -21,7 +21,7 @@ from pipeline.training.job import Job
 from pipeline.training.lineage import trained_on
 from pipeline.training.planning import plan_job
 from pipeline.training.running import TrainResult, run_training
-from pipeline.training.selection import OptionalLabels, select_labeled, select_pool
+from pipeline.training.selection import OptionalLabels, read_has_labels, select_labeled, select_pool
 from pipeline.training.settings import TrainingSettings
 from pipeline.workers.engine import Computing
 
@@ -74,7 +74,8 @@ def train(
         unlabeled = None
         if label_set:
             wanted = videos_named_in(pool, IdIndex(ledger.stored), pool_subset) if pool else None
-            unlabeled = select_pool(opened, ledger, label_set, labeled.barred, wanted, pool_size)
+            has_labels = read_has_labels(opened, ledger, label_set)
+            unlabeled = select_pool(label_set, has_labels, labeled.barred, wanted, pool_size)
             if not unlabeled.videos:
                 raise ActionmineError(unlabeled.describe())
             say(unlabeled.describe())

@@ -9,7 +9,7 @@ from localizer.segments import Proposals
 from localizer.settings import load_part
 from pipeline.store.features import VideoFeatures
 from pipeline.store.whole_model import Model
-from pipeline.workers.devices import best_device, computing_in, localizer_dtype
+from pipeline.workers.devices import best_device, computing_in, localizer_dtype, takes_fast_paths
 
 
 class Detector:
@@ -19,6 +19,7 @@ class Detector:
         self._device = best_device()
         self._dtype = localizer_dtype(self._device, precision, card.architecture.width)
         self._model = freeze(model.localizer().to(self._device), self._dtype)
+        self._model.decodes_on_device = takes_fast_paths(self._device, precision)
 
     def propose(self, video: VideoFeatures, limit: int | None = None) -> Proposals:
         settings, seconds = self._card.suppression, [video.duration_seconds]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from pipeline.annotations.vocabulary import resolve_class_names
 from pipeline.detection.finding import DetectionSettings, Finder
@@ -39,8 +39,8 @@ def load(
         model: With a store, a model's name or file. Default: the current one.
         precision: float32 turns the faster number formats off.
     """
-    if precision not in ("auto", "float32"):
-        raise ActionmineError(f"The precision is auto or float32, not {precision!r}.")
+    if precision not in get_args(Precision):
+        raise ActionmineError(f"The precision is auto, float32 or fast, not {precision!r}.")
     path = user_path(source)
     is_file = path.is_file() or (path.suffix.lower() == SUFFIX and not path.is_dir())
     if is_file and model:

@@ -1,32 +1,25 @@
 """From a video file to its snippet features and thumbnails, decoding while the encoder works."""
 
-import io
-import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future
-from contextlib import closing
-from itertools import islice
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from pipeline.encoders.backbone import Backbone
-from pipeline.encoders.embedding import Batcher, Embedder
-from pipeline.encoders.snippets import pool_snippets, sliding_windows
+from pipeline.encoders.embedding import Embedder, pin
+from pipeline.encoders.feeding.decoders import Decoders
+from pipeline.encoders.feeding.filmstrip import Filmstrip
+from pipeline.encoders.feeding.messages import Diet, Done, Filled, Order, Progress, Restarted
+from pipeline.encoders.nvdec import NotOnDevice, frames_on, require_torchcodec
+from pipeline.encoders.snippets import pool_snippets
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
 from pipeline.store.space import UNDECIDED, FeatureSpace
-from pipeline.video.command import CentreCrop, Framing, Stretch
-from pipeline.video.decode import Decoding
+from pipeline.video.command import CentreCrop, EncoderFraming, Stretch
 from pipeline.video.failures import DEFAULT_LIMITS, Limits, Reason, VideoFailure
 
-_FRAMES_PER_REQUEST = 8
-_PROGRESS_SECONDS = 1.0
-_MOST = 16
-_SIDE = 96
 # On a coarse grid, a thumbnail a second would take more room than the features.
 _SPARSE_SECONDS = 8.0
 _HDR_NOTE = (
@@ -66,8 +59,12 @@ def feature_space(name: str, backbone: Backbone, frame_step: int, **timing: Any)
     return space
 
 
+NoteProgress = Callable[[float, float], None]
+"""Is told now and then how many more seconds of video are decoded, and the encoder has worked."""
+
+
 class Extractor:
-    """Several threads may extract at once. Their frames share the batches of the one encoder."""
+    """Several threads may extract at once. Each gets a decoder, and they share the encoder."""
 
     def __init__(
         self,
@@ -76,118 +73,117 @@ class Extractor:
         precision: str,
         threads: int | None = None,
         nvdec: bool = False,
-        note_progress: Callable[[float], None] = lambda _: None,
+        note_progress: NoteProgress = lambda *_: None,
     ) -> None:
-        """`note_progress` is told now and then how many more seconds of video are decoded."""
-        self._note_progress = note_progress
-        self._space, self._nvdec = space, nvdec
-        sizes = space.preprocessing or backbone.preprocessing
-        self._framing: Framing = CentreCrop(sizes.resize, sizes.crop)
+        self._space, self._nvdec, self._note_progress = space, nvdec, note_progress
+        self.embedder = embedder = Embedder(backbone, precision, threads)
+        sizes, step = space.preprocessing or backbone.preprocessing, space.frame_step
+        framing: EncoderFraming = CentreCrop(sizes.resize, sizes.crop)
         if sizes.framing == "whole":
-            self._framing = Stretch(sizes.crop)
-        self._encodes_windows = backbone.encodes_windows
-        self._frames_each = space.window // space.frame_step if self._encodes_windows else 1
-        embedder = Embedder(backbone, precision)
-        batch_size = max(1, embedder.batch_frames // self._frames_each)
-        self._lanes = embedder.lanes(threads)
-        self._batcher = Batcher(embedder, batch_size, self._lanes)
-        self._request_size = max(1, _FRAMES_PER_REQUEST // self._frames_each)
-        # A video has a batch in the encoder, and decodes the next meanwhile.
-        self._requests_ahead = 1 + batch_size // self._request_size
+            framing = Stretch(sizes.crop)
+        window = (space.window // step, space.stride // step) if backbone.encodes_windows else None
+        self._frames_each = window[0] if window else 1
+        self._diet = Diet(
+            space.fps,
+            framing,
+            step,
+            window,
+            batch_inputs=max(1, embedder.batch_frames // self._frames_each),
+            takes_planes=embedder.is_fast and not window,
+            thumbnail_seconds=_SPARSE_SECONDS if space.stride > UNDECIDED.window else 1.0,
+        )
+        if nvdec and self._diet.takes_planes:
+            require_torchcodec()
+        is_pinned = embedder.is_fast and embedder.device.type == "cuda"
+        self._decoders = Decoders(self._diet, pin if is_pinned else None)
 
     def extract(self, path: Path, limits: Limits = DEFAULT_LIMITS) -> Extraction:
-        if self._nvdec:
+        embeddings, done = self._embed(Order(path.absolute(), limits))
+        space = self._space
+        if self._diet.window:
+            # With frames skipped, a last window can look whole although the video ends inside it.
+            features = embeddings[done.rows[: space.grid.num_snippets(done.num_frames)]]
+        else:
+            features = pool_snippets(
+                embeddings, done.rows, done.num_frames, space.frame_step, space.grid
+            )
+        if not np.isfinite(features).all():
+            message = "The encoder gave values that are not finite. Try --precision float32."
+            raise VideoFailure(Reason.SETUP, message)
+        return Extraction(
+            features,
+            duration_seconds=done.num_frames / space.fps,
+            num_frames=done.num_frames,
+            encoded_frames=len(embeddings) * self._frames_each,
+            thumbnails=[Thumbnail(*thumbnail) for thumbnail in done.thumbnails],
+            message=_HDR_NOTE if done.is_hdr else None,
+        )
+
+    def close(self) -> None:
+        """The extractions that are under way fail at their next batch."""
+        self._decoders.close()
+        self.embedder.close()
+
+    def _embed(self, order: Order) -> tuple[np.ndarray, Done]:
+        if self._nvdec and self._diet.takes_planes:
+            with suppress(NotOnDevice):
+                return self._embed_on_device(order)
+        elif self._nvdec:
             try:
-                return self._extract(path, limits, nvdec=True)
+                return self._embed_batches(order._replace(nvdec=True))
             except VideoFailure as failure:
                 # A GPU lacks some codecs, so only the CPU's failure counts against the file.
                 if failure.reason != Reason.CORRUPT:
                     raise
-        return self._extract(path, limits, nvdec=False)
+        return self._embed_batches(order)
 
-    def _extract(self, path: Path, limits: Limits, nvdec: bool) -> Extraction:
-        space, step = self._space, self._space.frame_step
-        decoding = Decoding(
-            path,
-            fps=space.fps,
-            framing=self._framing,
-            frame_step=step,
-            limits=limits,
-            nvdec=nvdec,
+    def _embed_batches(self, order: Order) -> tuple[np.ndarray, Done]:
+        embeddings: list[np.ndarray] = []
+        noted_seconds = 0.0
+        with self._decoders.one() as decoder:
+            decoder.order(order)
+            while not isinstance(message := decoder.receive(), Done):
+                if isinstance(message, Filled):
+                    inputs = decoder.slots[message.slot, : message.num_inputs * message.input_bytes]
+                    shape = (message.input_bytes,) if message.planes else self._diet.input_shape
+                    embeddings.append(self.embedder(inputs.reshape(-1, *shape), message.planes))
+                    decoder.send(None)
+                elif isinstance(message, Restarted):
+                    embeddings.clear()
+                elif message.seconds > noted_seconds:
+                    self._note(message.seconds - noted_seconds)
+                    noted_seconds = message.seconds
+        self._note(message.num_frames / self._space.fps - noted_seconds)
+        return np.concatenate(embeddings), message
+
+    def _embed_on_device(self, order: Order) -> tuple[np.ndarray, Done]:
+        """A decoder first makes sure that the file is plain, and tells its timing."""
+        with self._decoders.one() as decoder:
+            decoder.order(order._replace(only_timing=True))
+            while isinstance(timing := decoder.receive(), Progress):
+                pass
+        if timing is None:
+            raise NotOnDevice
+        fps, framing, step = self._diet.fps, self._diet.framing, self._diet.frame_step
+        pictures, positions, rows = np.unique(timing.shown, return_index=True, return_inverse=True)
+        batches = frames_on(
+            self.embedder.device,
+            order.path,
+            pictures,
+            len(timing.stamps),
+            framing,
+            self._diet.batch_inputs,
         )
-        filmstrip = Filmstrip(_SPARSE_SECONDS if space.stride > UNDECIDED.window else 1.0)
+        embeddings, filmstrip = [], Filmstrip(self._diet.thumbnail_seconds)
+        times = iter(positions * step / fps)
+        for frames in batches:
+            embeddings.append(self.embedder(frames))
+            for index, seconds in zip(range(len(frames)), times, strict=False):
+                if filmstrip.wants(seconds):
+                    filmstrip.add(float(seconds), frames[index].byte().cpu().numpy())
+        self._note(timing.num_frames / fps)
+        done = Done(timing.num_frames, rows, filmstrip.thumbnails(), timing.is_hdr)
+        return np.concatenate(embeddings), done
 
-        def sampled() -> Generator[np.ndarray]:
-            noted_seconds, noted_at = 0.0, time.monotonic()
-            for index, frame in enumerate(decoding):
-                seconds = index * step / space.fps
-                filmstrip.offer(seconds, frame)
-                if time.monotonic() - noted_at >= _PROGRESS_SECONDS:
-                    self._note_progress(seconds - noted_seconds)
-                    noted_seconds, noted_at = seconds, time.monotonic()
-                yield frame
-            self._note_progress(decoding.num_frames / space.fps - noted_seconds)
-
-        # Closed, so that FFmpeg does not outlive a failure of the encoder.
-        with closing(sampled()) as frames:
-            inputs: Iterator[np.ndarray] = frames
-            if self._encodes_windows:
-                inputs = sliding_windows(frames, self._frames_each, hop=space.stride // step)
-            embeddings, rows = self._embed_distinct(inputs)
-        if self._encodes_windows:
-            # With frames skipped, a last window can look whole although the video ends inside it.
-            features = embeddings[rows[: space.grid.num_snippets(decoding.num_frames)]]
-        else:
-            features = pool_snippets(embeddings, rows, decoding.num_frames, step, space.grid)
-        if not np.isfinite(features).all():
-            message = "The encoder gave values that are not finite. Try --precision float32."
-            raise VideoFailure(Reason.SETUP, message)
-        duration, encoded = decoding.num_frames / space.fps, len(embeddings) * self._frames_each
-        note = _HDR_NOTE if decoding.is_hdr else None
-        return Extraction(
-            features, duration, decoding.num_frames, encoded, filmstrip.thumbnails, note
-        )
-
-    def close(self) -> None:
-        """The extractions that are under way fail at their next frames."""
-        self._lanes.shutdown(wait=False)
-
-    def _embed_distinct(self, inputs: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Embeds the inputs that differ from the one before. Also gives each input's row."""
-        is_new: list[bool] = []
-
-        def distinct() -> Iterator[np.ndarray]:
-            previous = np.empty(0)
-            for pixels in inputs:
-                is_new.append(pixels is not previous and not np.array_equal(pixels, previous))
-                previous = pixels
-                if is_new[-1]:
-                    yield pixels
-
-        embeddings = self._embed_all(distinct())
-        return embeddings, np.cumsum(is_new) - 1
-
-    def _embed_all(self, inputs: Iterator[np.ndarray]) -> np.ndarray:
-        done: list[np.ndarray] = []
-        waiting: deque[Future[np.ndarray]] = deque()
-        while request := list(islice(inputs, self._request_size)):
-            waiting.append(self._batcher.submit(request))
-            if len(waiting) > self._requests_ahead:
-                done.append(waiting.popleft().result())
-        return np.concatenate(done + [future.result() for future in waiting])
-
-
-class Filmstrip:
-    def __init__(self, spacing_seconds: float = 1.0) -> None:
-        self.thumbnails: list[Thumbnail] = []
-        self._spacing_seconds = spacing_seconds
-
-    def offer(self, seconds: float, frame: np.ndarray) -> None:
-        if seconds < len(self.thumbnails) * self._spacing_seconds:
-            return
-        jpeg = io.BytesIO()
-        Image.fromarray(frame).resize((_SIDE, _SIDE)).save(jpeg, "JPEG", quality=60)
-        self.thumbnails.append(Thumbnail(seconds, jpeg.getvalue()))
-        if len(self.thumbnails) > _MOST:
-            self.thumbnails = self.thumbnails[::2]
-            self._spacing_seconds *= 2
+    def _note(self, decoded_seconds: float) -> None:
+        self._note_progress(decoded_seconds, self.embedder.take_busy_seconds())

@@ -1,6 +1,7 @@
 """Which shards a model has yet to label, and the set that its labels make at a threshold."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -62,44 +63,64 @@ class Labeling:
     def is_recorded(self) -> bool:
         return labels.whole_label_set(self.store, self.name) == self.label_set
 
-    @cached_property
+    @property
     def label_set(self) -> LabelSet:
         """Only once no shard is missing."""
+        return self._summary[0]
+
+    @property
+    def has_labels(self) -> dict[str, bool]:
+        """For each video of the set."""
+        return self._summary[1]
+
+    @cached_property
+    def _summary(self) -> tuple[LabelSet, dict[str, bool]]:
+        """From one reading of each label shard."""
         store, ledger, card = self.store, self.ledger, self.card
-        folder, threshold = label_folder(card), self.settings.threshold
+        folder, given = label_folder(card), self.settings.threshold
         shards = sorted(labels.labeled_shards(store, folder).intersection(ledger.shards))
-        if threshold is None and card.recipe == "paper":
-            threshold = find_preset(card.preset).threshold
-        elif threshold is None or threshold == "auto":
-            threshold = automatic_threshold(store, ledger, card, shards)
-        counts = [
-            len(found) for _, found in stream_labels(store, ledger, folder, shards, threshold)
-        ]
-        return LabelSet(
+        if given is None and card.recipe == "paper":
+            given = find_preset(card.preset).threshold
+        is_automatic = given is None or given == "auto"
+        thresholds = np.arange(_BINS + 1) / _BINS if is_automatic else np.array([given])
+        pool = self._pool() if is_automatic else ()
+
+        # For each threshold, how many proposals reach it: in all videos, and in the pool.
+        reaching, in_pool = np.zeros((2, len(thresholds)), int)
+        num_reached, pool_seconds = {}, 0.0
+        for video, found in stream_labels(store, ledger, folder, shards, 0):
+            scores = np.sort(found.scores)
+            counts = len(scores) - np.searchsorted(scores, thresholds.astype(scores.dtype))
+            reaching += counts
+            num_reached[video] = np.count_nonzero(counts)
+            if video in pool:
+                in_pool += counts
+                pool_seconds += ledger.stored[video].duration_seconds
+
+        chosen = _automatic_bin(card, in_pool, pool_seconds) if is_automatic else 0
+        has_labels = {video: bool(number > chosen) for video, number in num_reached.items()}
+        label_set = LabelSet(
             name=self.name,
             model=card.name,
             folder=folder,
-            threshold=threshold,
+            threshold=float(thresholds[chosen]),
             shards=shards,
-            videos=len(counts),
-            videos_without_labels=counts.count(0),
-            pseudo_labels=sum(counts),
+            videos=len(has_labels),
+            videos_without_labels=len(has_labels) - sum(has_labels.values()),
+            pseudo_labels=int(reaching[chosen]),
         )
+        return label_set, has_labels
+
+    def _pool(self) -> Collection[str]:
+        stored, run = self.ledger.stored, self.card.training
+        assert run, "an imported model has no labels to compare with"
+        annotated = IdIndex(stored).possibly_named_by(run.annotated_videos)
+        return {video for video in stored if video not in annotated} or stored.keys()
 
 
-def automatic_threshold(store: Store, ledger: Ledger, card: ModelCard, shards: list[str]) -> float:
+def _automatic_bin(card: ModelCard, reaching: np.ndarray, seconds: float) -> int:
     """It makes pseudo-labels about as dense in the pool as labels are in the labeled set."""
-    run = card.training
-    assert run, "an imported model has no labels to compare with"
-    stored = ledger.stored
-    annotated = IdIndex(stored).possibly_named_by(run.annotated_videos)
-    pool = {video for video in stored if video not in annotated} or stored.keys()
-    histogram, seconds = np.zeros(_BINS, int), 0.0
-    for video, found in stream_labels(store, ledger, label_folder(card), shards, 0):
-        if video in pool:
-            histogram += np.histogram(found.scores, _BINS, (0, 1))[0]
-            seconds += stored[video].duration_seconds
-    wanted = max(1, DENSITY_RATIO * run.labels_per_second * seconds)
-    reaching = histogram[::-1].cumsum()[::-1]
-    highest = np.flatnonzero(reaching >= wanted).max(initial=0)
-    return max(LOWEST_THRESHOLD, int(highest) / _BINS)
+    assert card.training
+    wanted = max(1, DENSITY_RATIO * card.training.labels_per_second * seconds)
+    highest = np.flatnonzero(reaching[:_BINS] >= wanted).max(initial=0)
+    return max(round(LOWEST_THRESHOLD * _BINS), int(highest))

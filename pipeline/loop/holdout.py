@@ -182,7 +182,8 @@ class Holdout:
 
     def _precision_for(self, card: ModelCard) -> str:
         """A narrow model computes in float32 whatever the setting."""
-        return self._precision if card.architecture.width >= NARROWEST_MIXED_LOCALIZER else "auto"
+        is_wide = card.architecture.width >= NARROWEST_MIXED_LOCALIZER
+        return "float32" if is_wide and self._precision == "float32" else "auto"
 
     def _measure(self, name: str) -> tuple[HoldoutScore, BootstrapSamples]:
         if (self._key, name) not in self._measured:

@@ -252,8 +252,8 @@ class Planner:
         return Labeling(self.store, self.ledger, card, teacher, shards, self.settings.labeling)
 
     def _select_pool(self, teacher: str, size: int | None) -> Pool:
-        label_set, sample = self._labeling(teacher).label_set, fixed_sample(self.unlabeled, size)
-        return select_pool(self.store, self.ledger, label_set, self.labeled.barred, set(sample))
+        labeling, sample = self._labeling(teacher), set(fixed_sample(self.unlabeled, size))
+        return select_pool(labeling.label_set, labeling.has_labels, self.labeled.barred, sample)
 
     def _plan_retraining(self, min_new: int | str) -> Retraining:
         # The labeled videos and the other settings are in the model's name.

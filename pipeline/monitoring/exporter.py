@@ -95,6 +95,13 @@ def live_metrics(activities: Mapping[Command, Activity]) -> Iterator[Metric]:
         for reason in ("throttled", "network")
     }
     yield _by("reason", "paused_sites", "Sites that are paused or given up.", paused)
+    busy, meaning = (
+        scrape.encoder_busy_seconds,
+        "Time that the encoders computed, summed over them.",
+    )
+    yield CounterMetricFamily("actionmine_encoder_busy_seconds_total", meaning, busy)
+    meaning = "Time that the encoders computed or waited, summed over them."
+    yield CounterMetricFamily("actionmine_encoder_seconds_total", meaning, scrape.encoder_seconds)
     yield _one("training_loss", "The mean loss of the latest 20 steps.", loss)
 
 

@@ -9,10 +9,12 @@ from typing import Any
 
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.progress import every
+from pipeline.monitoring.limit import limit_of
 from pipeline.schema.records import now
 from pipeline.store.activity import (
     Activity,
     Command,
+    Limit,
     Stage,
     StageTotals,
     put_activity,
@@ -23,6 +25,7 @@ from pipeline.workers.engine import Engine
 
 EVERY_SECONDS = 3.0
 _LAST_WRITE_SECONDS = 10
+_TELLING_SECONDS = 10
 
 
 @dataclass
@@ -46,7 +49,14 @@ class Meter:
         self._failures, self._loss = Counter(before.failures), before.loss
         self._slots, self._busy, self._queues = Counter[str](), Counter[str](), Counter[str]()
         self._paused_sites: Mapping[str, int] = {}
-        self._decoded_seconds = 0.0
+        self._decoded_seconds, self._before = 0.0, before
+        self._num_encoders, self._has_downloads, self._is_encoding = 0, False, False
+        # Of this run, from the first video that reached an encoder.
+        self._encoder_seconds = self._encoder_busy_seconds = self._starved_seconds = 0.0
+
+    def plan_encoders(self, count: int, has_downloads: bool) -> None:
+        self._count_time()
+        self._num_encoders, self._has_downloads, self._is_encoding = count, has_downloads, False
 
     def plan(self, stage: Stage, slots: int, queue: int) -> None:
         """For new workers. What dead ones had begun is forgotten."""
@@ -59,6 +69,7 @@ class Meter:
     def begin(self, stage: Stage) -> None:
         self._count_time()
         self._busy[stage] += 1
+        self._is_encoding |= stage == "encode"
 
     def end(self, stage: Stage, work: Work) -> None:
         self._count_time()
@@ -69,8 +80,17 @@ class Meter:
     def count_failure(self, reason: str) -> None:
         self._failures[reason] += 1
 
-    def note_decoded(self, seconds: float) -> None:
+    def note_decoded(self, seconds: float, encoder_busy_seconds: float = 0.0) -> None:
         self._decoded_seconds += seconds
+        self._encoder_busy_seconds += encoder_busy_seconds
+
+    def limit(self) -> Limit | None:
+        self._count_time()
+        seconds = self._encoder_seconds
+        if seconds <= _TELLING_SECONDS * self._num_encoders:
+            return None
+        busy, starved = self._encoder_busy_seconds / seconds, self._starved_seconds / seconds
+        return limit_of(busy, starved, self._has_downloads)
 
     def decoded_seconds(self) -> float:
         """Of this run, the videos under way included."""
@@ -91,6 +111,9 @@ class Meter:
             queues=+self._queues,
             paused_sites=dict(self._paused_sites),
             loss=self._loss,
+            encoder_seconds=self._before.encoder_seconds + self._encoder_seconds,
+            encoder_busy_seconds=self._before.encoder_busy_seconds + self._encoder_busy_seconds,
+            limit=self.limit() or self._before.limit,
         )
 
     def _count_time(self) -> None:
@@ -100,6 +123,9 @@ class Meter:
             busy = min(slots, self._busy[stage])
             self._totals[stage]["working_seconds"] += busy * seconds
             self._totals[stage]["waiting_seconds"] += (slots - busy) * seconds
+            if stage == "encode" and self._is_encoding:
+                self._encoder_seconds += self._num_encoders * seconds
+                self._starved_seconds += self._num_encoders * seconds * (1 - busy / max(1, slots))
 
 
 @contextmanager

@@ -1,11 +1,10 @@
 """The second step of a scrape: from a fetched video to its row in a feature shard."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.encoders.extractor import Extraction, Extractor
+from pipeline.encoders.extractor import Extraction, Extractor, NoteProgress
 from pipeline.encoders.loading import backbone_of
 from pipeline.files.paths import scratch_folder
 from pipeline.scraping.fetching import Fetched
@@ -23,7 +22,7 @@ class VideoEncoder:
         threads: int | None = None,
         limits: Limits = DEFAULT_LIMITS,
         nvdec: bool = False,
-        note_progress: Callable[[float], None] = lambda _: None,
+        note_progress: NoteProgress = lambda *_: None,
     ) -> None:
         require_ffmpeg()
         self._extractor = Extractor(

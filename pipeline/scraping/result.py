@@ -10,10 +10,12 @@ from pydantic import Field
 
 from pipeline.messages.errors import ActionmineError
 from pipeline.messages.formatting import counted, tally
+from pipeline.monitoring.limit import describe_limit
 from pipeline.schema.records import Result
 from pipeline.scraping.estimate import Estimate
 from pipeline.scraping.pacing import SiteNews
 from pipeline.scraping.planning import ScrapePlan
+from pipeline.store.activity import Limit
 from pipeline.store.features import DOWNLOADED, OK
 from pipeline.store.ledger import NEW, REMOVED
 from pipeline.video.failures import Reason
@@ -116,6 +118,8 @@ class ScrapeResult(Result):
     encoded_frames: int = 0
     seconds: float = 0.0
     """From the start of the workers to the last shard."""
+    limit: Limit | None = None
+    """What set the pace, unless the run was too short to tell."""
 
     def summary(self) -> str:
         videos = counted(self.videos, "video")
@@ -138,7 +142,8 @@ class ScrapeResult(Result):
             "Removed": self.removed,
             "Excluded": self.excluded,
         }
-        return " ".join(parts + [f"{what}: {value}." for what, value in others.items() if value])
+        parts += [f"{what}: {value}." for what, value in others.items() if value]
+        return " ".join(parts) + (f"\n{describe_limit(self.limit)}" if self.limit else "")
 
 
 def result_of(plan: ScrapePlan, counts: Tally) -> ScrapeResult:

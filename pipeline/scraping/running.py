@@ -100,6 +100,7 @@ class ScrapeRun:
                 self._write(rows, counts, lease, meter)
             _require_finished(len(videos), counts, pacer)
             counts.totals["seconds"] = time.perf_counter() - started
+            counts.totals["limit"] = meter.limit()
         return counts
 
     def _new_pacer(self) -> Pacer:

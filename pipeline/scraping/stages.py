@@ -118,6 +118,7 @@ class Scraper:
             decoders = 1 if alone else decoders_for(workers.threads, workers.gpus)
             stages.append(Stage(Encode, (self, workers.threads), workers, decoders))
             self.meter.plan("encode", workers.count * decoders, 0)
+            self.meter.plan_encoders(workers.count, not all(video.is_local for video in videos))
         items = [pa.Table.from_pylist([video._asdict()], _SCHEMA) for video in videos]
         return engine.map(items, *stages)
 

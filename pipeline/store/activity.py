@@ -33,6 +33,12 @@ class StageTotals(Record):
     """Both are summed over the stage's slots."""
 
 
+class Limit(Record):
+    stage: Literal["downloads", "decoding", "encoder"]
+    encoder_busy: float
+    """Its share of the time, from the first video that reached it."""
+
+
 class Activity(Record):
     """Each run goes on from the totals of the one before, so `rate()` misses no short run."""
 
@@ -47,6 +53,11 @@ class Activity(Record):
     paused_sites: dict[str, int] = Field(default_factory=dict)
     """By the reason, `throttled` or `network`."""
     loss: float | None = None
+    encoder_seconds: float = 0.0
+    encoder_busy_seconds: float = 0.0
+    """Both are summed over the encoders."""
+    limit: Limit | None = None
+    """Of the latest scrape that was long enough to tell."""
 
 
 def read_activity(store: Store, command: Command) -> Activity:

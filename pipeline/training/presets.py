@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from localizer.decoding.nms import Suppression
-from localizer.learning.recipe import Augmentation, Recipe, RecipeName
+from localizer.learning.recipe import Augmentation, Recipe, RecipeName, SoftLabels
 from localizer.model.architecture import Architecture
 from localizer.settings import Parameters
 from pipeline.messages.errors import ActionmineError
@@ -97,16 +97,14 @@ _CONV = {
     "learning_rate": 2e-3,
     "min_steps": 1000,
     "loss": "quality_diou",
-    "proposer": "slow_consensus",
+    "proposer": "best_speeds",
     "augmentation": Augmentation(dropped_channels=0.3, noise_deviations=0.8, crosstalk=1),
 }
-# A student that sees what its teacher saw only learns the pseudo-labels by heart.
+# Soft labels are not learned by heart, so the student can see the videos nearly as they are.
 _CONV_STAGE2 = _CONV | {
-    "augmentation": Augmentation(
-        max_log_stretch=0.6, dropped_channels=0.4, noise_deviations=1, crosstalk=1.5
-    ),
-    "trusted_ratio": 1.3,
-    "doubtful_ratio": 0.7,
+    "min_steps": 600,
+    "augmentation": Augmentation(dropped_channels=0.2, crosstalk=0.5),
+    "soft_labels": SoftLabels(),
 }
 _CHANGES: dict[str, tuple[Mapping[str, object], Mapping[str, object]]] = {
     "small": (_SMALL | {"min_steps": 600}, _SMALL | {"min_steps": 400}),

@@ -1,5 +1,6 @@
 """Which of the store's videos a model may train on, with labels or with pseudo-labels."""
 
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -191,23 +192,22 @@ def _describe_copies(copies: dict[str, str], labeled: set[str]) -> list[str]:
     return notes
 
 
+def read_has_labels(store: Store, ledger: Ledger, label_set: LabelSet) -> dict[str, bool]:
+    labels = stream_labels(store, ledger, label_set.folder, label_set.shards, label_set.threshold)
+    return {video: len(found) > 0 for video, found in labels}
+
+
 def select_pool(
-    store: Store,
-    ledger: Ledger,
     label_set: LabelSet,
+    has_labels: Mapping[str, bool],
     barred: set[str],
     wanted: set[str] | None = None,
     size: int | None = None,
 ) -> Pool:
     """The videos to train on with pseudo-labels."""
-    labels = stream_labels(store, ledger, label_set.folder, label_set.shards, label_set.threshold)
-    counts = {
-        video: len(found)
-        for video, found in labels
-        if video not in barred and (wanted is None or video in wanted)
-    }
-    sample = fixed_sample(list(counts), size)
-    videos = sorted(video for video in sample if counts[video])
+    usable = [v for v in has_labels if v not in barred and (wanted is None or v in wanted)]
+    sample = fixed_sample(usable, size)
+    videos = sorted(video for video in sample if has_labels[video])
     return Pool(label_set, videos, len(sample) - len(videos))
 
 

@@ -15,7 +15,7 @@ from pipeline.workers.resources import Node
 # THUMOS14, for which the wide model was made, has 200 videos with 3,000 segments.
 _LEAST_VIDEOS_FOR_WIDE = 100
 _LEAST_WEB_POOL = 10_000
-_CHOSEN_PRESETS = ("small", PAPER_PRESET, "thumos14-web")
+_CHOSEN_PRESETS = ("conv", "small", PAPER_PRESET, "thumos14-web")
 _MOST_WIDTH, _MOST_DEPTH = 4096, 64
 
 
@@ -23,8 +23,8 @@ class TrainingSettings(Settings):
     title = "Training"
 
     preset: str | None = None
-    """thumos14, thumos14-web, fineaction, fineaction-web, activitynet or small. Default: chosen
-    from the hardware and the data."""
+    """thumos14, thumos14-web, fineaction, fineaction-web, activitynet, small or conv. Default:
+    chosen from the hardware and the data."""
     recipe: RecipeName | None = None
     """paper trains and labels exactly as the paper does."""
     width: Count | None = None
@@ -114,12 +114,14 @@ class TrainingSettings(Settings):
         self, nodes: Sequence[Node], labeled_videos: int, pool_videos: int
     ) -> tuple["TrainingSettings", str]:
         """Also gives the words for the choice."""
+        # Without labels, only `small` has been measured.
+        narrow = "conv" if labeled_videos else "small"
         if self.recipe == "paper":
             preset, reason = PAPER_PRESET, "the paper's"
         elif not any(node.gpus for node in nodes):
-            preset, reason = "small", "there is no GPU"
+            preset, reason = narrow, "there is no GPU"
         elif labeled_videos < _LEAST_VIDEOS_FOR_WIDE:
-            preset, reason = "small", f"under {_LEAST_VIDEOS_FOR_WIDE} videos are labeled"
+            preset, reason = narrow, f"under {_LEAST_VIDEOS_FOR_WIDE} videos are labeled"
         elif pool_videos < _LEAST_WEB_POOL:
             preset, reason = PAPER_PRESET, "there is a GPU and many videos are labeled"
         else:

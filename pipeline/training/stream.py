@@ -146,11 +146,10 @@ def _read_loads(
 def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
     store, shard = job.store, videos[0].shard
     seconds = {video.id: video.segments for video in videos if video.segments is not None}
-    guesses, threshold = {}, 0.0
+    guesses = {}
     if job.label_set and len(seconds) < len(videos):
-        threshold = job.label_set.threshold
-        least = job.recipe.doubtful_ratio * threshold
-        guesses = read_labels(store, job.label_set.folder, shard, least)
+        ratio = job.recipe.soft_labels.least_ratio if job.recipe.soft_labels else 1
+        guesses = read_labels(store, job.label_set.folder, shard, ratio * job.label_set.threshold)
     examples = {}
     for video in read_features(store, shard, {video.id for video in videos}):
         features, grid = resample(video.features, store.space.grid, job.architecture.resample_to)
@@ -158,18 +157,16 @@ def _read_examples(job: Job, videos: list[TrainingVideo]) -> dict[str, Example]:
             undecided = job.undecided.get(video.id, np.zeros((0, 2)))
             example = Example(features, seconds[video.id], 1.0, undecided)
         else:
-            example = _pseudo_labeled(features, guesses[video.id], threshold, job.recipe)
+            example = _pseudo_labeled(features, guesses[video.id], job.recipe)
         examples[video.id] = example.moved(grid.to_positions)
     return examples
 
 
-def _pseudo_labeled(
-    features: np.ndarray, guesses: Proposals, threshold: float, recipe: Recipe
-) -> Example:
-    is_sure = guesses.scores >= threshold
-    sure, doubtful = guesses[is_sure], guesses[~is_sure]
-    weight = recipe.weight_of(float(sure.scores.mean()), threshold)
-    return Example(features, sure.segments, weight, doubtful.segments)
+def _pseudo_labeled(features: np.ndarray, guesses: Proposals, recipe: Recipe) -> Example:
+    if recipe.soft_labels:
+        confidences = np.minimum(1, recipe.soft_labels.confidence_factor * guesses.scores)
+        return Example(features, guesses.segments, confidences=confidences)
+    return Example(features, guesses.segments, recipe.weight_of(float(guesses.scores.mean())))
 
 
 def _by_shard(videos: Sequence[TrainingVideo]) -> list[list[TrainingVideo]]:

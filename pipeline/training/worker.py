@@ -3,15 +3,15 @@
 import io
 import time
 import zipfile
-from contextlib import closing
+from collections import deque
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
-from localizer.learning.batches import Batch
-from localizer.learning.mean_teacher import FailedStep, MeanTeacher, NotFinite
+from localizer.learning.mean_teacher import FailedStep, MeanTeacher, NotFinite, Outcome
 from localizer.model.localizer import build_localizer
 from localizer.settings import load_part
 from pipeline.monitoring.meter import Meter, working
@@ -21,7 +21,7 @@ from pipeline.store.weights import load_localizer, serialize_weights
 from pipeline.training.curves import Curves
 from pipeline.training.job import HopelessJob, Job, Progress
 from pipeline.training.stream import stream_batches
-from pipeline.workers.devices import localizer_dtype
+from pipeline.workers.devices import localizer_dtype, takes_fast_paths
 
 CHECKPOINT_SECONDS = 300.0
 _PROGRESS_SECONDS = 2.0
@@ -50,18 +50,26 @@ def train_model(
         meter.plan("train", num_workers, (schedule.steps - trainer.step) * videos_per_step)
 
     curves = Curves(job.store, job.name, schedule, trainer.step)
+    space, unread = job.store.space, deque[tuple[Outcome, list[str]]]()
     last_progress = last_checkpoint = time.monotonic()
     with closing(stream_batches(job, schedule, rank, num_workers, trainer.step)) as batches:
         while trainer.step < schedule.steps:
             ids, batch = next(batches)
             # Seeded by the step, so that a resumed run draws what an undisturbed one would.
             torch.manual_seed(hash((job.seed, rank, trainer.step)))
-            try:
-                losses.append(_metered_step(trainer, batch, job, meter))
-            except FailedStep as failure:
-                raise _explain(failure, trainer.step + 1, ids, num_workers) from None
+            with working(meter, "train") as work:
+                unread.append((trainer.start_step(batch), ids))
+                work.videos, work.bytes = len(batch.valid), batch.features.nbytes
+                work.video_seconds = int(batch.valid.sum()) * space.stride / space.fps
+            # One step stays under way, so that a GPU has work while the host prepares the next.
+            while len(unread) > (trainer.replays and trainer.step < schedule.steps):
+                outcome, ids = unread.popleft()
+                try:
+                    losses.append(outcome.loss())
+                except FailedStep as failure:
+                    raise _explain(failure, len(losses) + 1, ids, num_workers) from None
             now = time.monotonic()
-            if rank == 0 and now - last_progress >= _PROGRESS_SECONDS:
+            if rank == 0 and losses and now - last_progress >= _PROGRESS_SECONDS:
                 last_progress = now
                 progress = Progress(step=trainer.step, loss=float(np.mean(losses[-_RECENT_STEPS:])))
                 job.store.put_record(job.progress_key, progress)
@@ -69,9 +77,12 @@ def train_model(
                 curves.write_if_due(losses)
             if rank == 0 and now - last_checkpoint >= checkpoint_seconds:
                 last_checkpoint = now
-                curves.write(losses)
-                job.store.check_lease()
-                storage.put(job.checkpoint_key(num_workers), _checkpoint(trainer, losses))
+                # A step that has failed is not saved. All workers raise for it together, later.
+                with suppress(FailedStep):
+                    so_far = losses + [outcome.loss() for outcome, _ in unread]
+                    curves.write(so_far)
+                    job.store.check_lease()
+                    storage.put(job.checkpoint_key(num_workers), _checkpoint(trainer, so_far))
     if rank == 0:
         curves.write(losses)
         weights = serialize_weights(trainer.teacher.state_dict())
@@ -91,16 +102,9 @@ def _new_trainer(job: Job, device: torch.device, num_workers: int, precision: st
     schedule = job.recipe.schedule(len(job.videos), num_workers)
     dtype = localizer_dtype(device, precision, job.architecture.width)
     loss = load_part("learning.losses", job.recipe.loss).total_loss
-    return MeanTeacher(student.to(device), loss, schedule, dtype)
-
-
-def _metered_step(trainer: MeanTeacher, batch: Batch, job: Job, meter: Meter) -> float:
-    space = job.store.space
-    with working(meter, "train") as work:
-        loss = trainer.train_step(batch)
-        work.videos, work.bytes = len(batch.valid), batch.features.nbytes
-        work.video_seconds = int(batch.valid.sum()) * space.stride / space.fps
-    return loss
+    return MeanTeacher(
+        student.to(device), loss, schedule, dtype, takes_fast_paths(device, precision)
+    )
 
 
 def _explain(failure: FailedStep, step: int, ids: list[str], num_workers: int) -> HopelessJob:

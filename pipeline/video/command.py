@@ -4,6 +4,7 @@ FFmpeg builds its filters anew when the resolution changes, so none of them may 
 from the start. They go by ticks instead: a frame's time in units of `1 / fps`.
 """
 
+import math
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +19,15 @@ from pipeline.video.probe import Probe, input_options
 _MAX_ASPECT = 16
 
 
+class Axis(NamedTuple):
+    """What scaling and cropping do along one side of a picture."""
+
+    scaled: int
+    first: int
+    """Of the scaled pixels, the first that is kept."""
+    kept: int
+
+
 class Framing(Protocol):
     @property
     def shape(self) -> tuple[int, int]:
@@ -25,6 +35,10 @@ class Framing(Protocol):
 
     def applied_to(self, pictures: Any) -> Any:
         """The stream as rgb24 frames. FFmpeg has already applied any rotation."""
+
+
+def is_usual_shape(height: int, width: int) -> bool:
+    return 0 < max(height, width) <= _MAX_ASPECT * min(height, width)
 
 
 class CentreCrop(NamedTuple):
@@ -57,6 +71,14 @@ class CentreCrop(NamedTuple):
             .filter("format", "rgb24")
         )
 
+    def axes(self, height: int, width: int) -> tuple[Axis, Axis]:
+        def axis(side: int) -> Axis:
+            # FFmpeg rounds a half up when it scales, and to the even number when it crops.
+            scaled = math.floor(self.resize * side / min(height, width) + 0.5)
+            return Axis(scaled, round((scaled - self.crop) / 2), self.crop)
+
+        return axis(height), axis(width)
+
 
 class Stretch(NamedTuple):
     side: int
@@ -68,6 +90,13 @@ class Stretch(NamedTuple):
     def applied_to(self, pictures: Any) -> Any:
         scaled = pictures.filter("scale", self.side, self.side, flags="bicubic")
         return scaled.filter("format", "gbrp").filter("format", "rgb24")
+
+    def axes(self, height: int, width: int) -> tuple[Axis, Axis]:
+        return Axis(self.side, 0, self.side), Axis(self.side, 0, self.side)
+
+
+EncoderFraming = CentreCrop | Stretch
+"""Its `axes` tell what it does in numbers, for square pixels and a shape that `is_usual_shape`."""
 
 
 class Sampling(NamedTuple):

@@ -26,7 +26,7 @@ _BARE_STREAMS = ("h264", "hevc")
 _UNLIKELY_RATE = 977
 _HDR_TRANSFERS = ("smpte2084", "arib-std-b67")
 # Sound goes on a little after the last picture as a matter of course.
-_SHORTEST_STILL_ENDING_SECONDS = 0.5
+SHORTEST_STILL_ENDING_SECONDS = 0.5
 # Decoders round a frame's sides up to whole blocks.
 _BLOCK = 128
 # In these FFmpeg counts time from the first picture, also when the sound starts before it.
@@ -200,7 +200,7 @@ def scan_packets(path: Path, limits: Limits, stream: str = _FIRST_STREAM) -> Pac
 
 def playback_seconds(path: Path, limits: Limits, declared: Probe, pictures_seconds: float) -> float:
     """How long playback lasts: a player holds the last picture for as long as the sound goes on."""
-    least = pictures_seconds + _SHORTEST_STILL_ENDING_SECONDS
+    least = pictures_seconds + SHORTEST_STILL_ENDING_SECONDS
     if declared.file_seconds < least:
         return pictures_seconds
     # From the packets, since a header can be wrong.

@@ -7,6 +7,12 @@ import torch
 
 from pipeline.workers.engine import NARROWEST_MIXED_LOCALIZER
 
+_FAST_PATH_DEVICES = {"cuda"}
+
+
+def takes_fast_paths(device: torch.device, precision: str) -> bool:
+    return precision == "fast" and device.type in _FAST_PATH_DEVICES
+
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")

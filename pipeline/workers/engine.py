@@ -18,7 +18,7 @@ T = TypeVar("T")
 # Below this width the conversions cost more than bfloat16 saves.
 NARROWEST_MIXED_LOCALIZER = 256
 EngineName = Literal["auto", "ray", "local"]
-Precision = Literal["auto", "float32"]
+Precision = Literal["auto", "float32", "fast"]
 TrainingFunction = Callable[["torch.device", int, int], T]
 """Takes the worker's device, its rank, and the number of workers."""
 
@@ -30,7 +30,8 @@ class Computing(Settings):
     """Where the work runs. auto takes Ray on a cluster, for several workers or GPUs, and for
     downloads. Otherwise, and always for detect, it takes local: this process."""
     precision: Precision = "auto"
-    """auto uses 16-bit floats where the hardware has them."""
+    """auto uses 16-bit floats where the hardware has them. fast adds the shortcuts for a GPU,
+    which have not been run on one yet."""
 
 
 class StageWorker(ABC):

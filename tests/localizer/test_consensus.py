@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localizer.decoding.nms import Suppression
+from localizer.decoding.proposers import best_speeds
 from localizer.decoding.proposers.consensus import propose, support
 from localizer.grid import SnippetGrid
 from localizer.segments import Proposals, tiou
@@ -23,7 +24,7 @@ def test_support_is_the_best_discounted_score(num_segments, num_candidates, seed
     np.testing.assert_allclose(support(segments, view), expected)
 
 
-def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score(monkeypatch):
+def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score_unless_that_leads(monkeypatch):
     def find(_, videos, __):
         (features,) = videos
         everywhere = np.array([0.2, 0.4]) * len(features) - 0.5
@@ -34,6 +35,8 @@ def test_what_is_found_at_one_speed_only_gets_a_third_of_its_score(monkeypatch):
     (found,) = propose(random_model(), [np.zeros((100, 8))], GRID, [100], Suppression())
     np.testing.assert_allclose(found.segments, [[20, 40], [70, 80]])
     assert found.scores == pytest.approx([0.6, 0.3])
+    (found,) = best_speeds.propose(random_model(), [np.zeros((100, 8))], GRID, [100], Suppression())
+    assert found.scores == pytest.approx([0.9, 0.6], abs=0.01)
 
 
 @pytest.mark.parametrize("length", [1, 2, 90])

@@ -17,7 +17,7 @@ from localizer.model.frozen import FrozenLinear, freeze
 from localizer.model.layers import windowed_attention
 from localizer.model.shapes import group_by_length
 from pipeline.workers.devices import has_bfloat16
-from tests.samples import random_model
+from tests.samples import CONVOLUTIONAL, random_model
 
 MODEL = random_model()
 GRID = SnippetGrid()
@@ -27,10 +27,11 @@ def noise(length, seed=0):
     return np.random.default_rng(seed).normal(size=(length, 8)).astype(np.float32)
 
 
+@pytest.mark.parametrize("model", [MODEL, random_model(CONVOLUTIONAL)], ids=["attention", "conv"])
 @given(st.integers(1, 70), st.integers(1, 150))
-def test_a_video_does_not_depend_on_its_batch(length, other_length):
+def test_a_video_does_not_depend_on_its_batch(model, length, other_length):
     video, other = (Example(noise(n, n), np.zeros((0, 2))) for n in (length, other_length))
-    alone, shared = (MODEL(*collate(videos, 4)[:2]) for videos in ([video], [video, other]))
+    alone, shared = (model(*collate(videos, 4)[:2]) for videos in ([video], [video, other]))
     real = shared.valid[0]
     torch.testing.assert_close(shared.logits[0, real], alone.logits[0], atol=1e-4, rtol=0)
     torch.testing.assert_close(shared.offsets[0, real], alone.offsets[0], atol=1e-4, rtol=0)

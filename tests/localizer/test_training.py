@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localizer.learning.batches import Example, collate, random_crop
+from localizer.learning.losses import quality_diou
 from localizer.learning.losses.focal_diou import total_loss
 from localizer.learning.mean_teacher import MeanTeacher, NotFinite
 from localizer.learning.recipe import Recipe, Schedule
 from localizer.model.architecture import Architecture
 from localizer.model.points import assign_targets, pyramid_points
 from tests.gpu_memory import scarce_gpu_memory
-from tests.samples import random_model
+from tests.samples import CONVOLUTIONAL, random_model
 
 RECIPE = Recipe(learning_rate=1e-3, warmup_epochs=5, main_epochs=20, batch_size=4, min_steps=300)
 SCHEDULE = Schedule(40, 2, learning_rate=1e-2, teacher_decay=0.9, videos_per_worker=1)
@@ -158,7 +159,24 @@ def test_a_crop_keeps_its_segment_on_the_same_features(length, seed):
 @given(st.floats(0, 400), st.floats(2.1, 400))
 def test_positive_points_propose_their_segment(start, length):
     points = pyramid_points(800, 6)
-    positive, offsets = assign_targets(points, np.array([[start, start + length]]))
+    positive, offsets, _ = assign_targets(points, np.array([[start, start + length]]))
     proposed = points.positions[:, None] + offsets * points.strides[:, None] * [-1, 1]
     assert positive.any()
     np.testing.assert_allclose(proposed[positive] - [start, start + length], 0, atol=1e-3)
+
+
+def test_a_guess_keeps_its_confidence_through_a_crop_and_is_learned_to_that_score(monkeypatch):
+    monkeypatch.setattr("localizer.model.layers.DROP_PATH", 0)
+    features = np.random.default_rng(0).normal(size=(64, 8))
+    segments = np.array([[200.0, 210], [10.5, 16.5], [40.5, 46.5]])
+    video = Example(features, segments, confidences=np.array([0.1, 0.9, 0.4]))
+    batch = collate([random_crop(video, 64, np.random.default_rng(0))], 4)
+    confidences = batch.confidences[batch.positive]
+    assert confidences.unique().tolist() == pytest.approx([0.4, 0.9])
+    model = random_model(CONVOLUTIONAL)
+    schedule = Schedule(150, 2, learning_rate=1e-2, teacher_decay=0.9, videos_per_worker=1)
+    trainer = MeanTeacher(model.requires_grad_(), quality_diou.total_loss, schedule)
+    for _ in range(schedule.steps):
+        trainer.train_step(batch)
+    scores = model(batch.features, batch.valid).logits.sigmoid()[batch.positive]
+    torch.testing.assert_close(scores, confidences, atol=0.15, rtol=0)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from localizer.decoding import batched
 from localizer.decoding.candidates import find_candidates, in_seconds
-from localizer.decoding.nms import Suppression, Timeline, cap_for_length, soft_nms, vote
+from localizer.decoding.nms import Suppression, Timeline, cap_for_length
+from localizer.decoding.suppressing import device_for, suppress
 from localizer.grid import SnippetGrid, interpolate, stretched_positions
 from localizer.model.localizer import Localizer
 from localizer.segments import Proposals, tiou
@@ -16,6 +18,7 @@ _LEAST_SCORE = 0.02
 _NMS_SIGMA = 0.15
 _VOTING_TIOU = 0.5
 _SEGMENTS_AT_ONCE = 128
+_TELLING_CANDIDATES = 8
 
 
 def propose(
@@ -25,19 +28,37 @@ def propose(
     durations_seconds: Sequence[float],
     settings: Suppression,
     stretches: np.ndarray = _STRETCHES,
+    preference: float = 0,
 ) -> list[Proposals]:
-    """Each video's class-agnostic proposals in seconds, best first."""
+    """Each video's class-agnostic proposals in seconds, best first.
+
+    In each video, a speed counts by how sure the model is at it, to the power of `preference`.
+    """
     speeds = [_candidates_at(model, videos, stretch) for stretch in stretches]
-    proposals = []
-    for features, seconds, *views in zip(videos, durations_seconds, *speeds, strict=True):
-        segments = np.concatenate([view.segments for view in views])
-        scores = np.mean([support(segments, view) for view in views], axis=0)
-        candidates = Proposals(segments, scores)
-        limit = cap_for_length(settings.max_proposals, len(features))
-        kept, scores = soft_nms(candidates, limit, sigma=_NMS_SIGMA)
-        voted = vote(segments[kept], candidates, _VOTING_TIOU)
-        proposals.append(in_seconds(Proposals(voted, scores), grid, seconds))
-    return proposals
+    pooled = [
+        Proposals(
+            np.concatenate([view.segments for view in views]),
+            np.concatenate([view.scores for view in views]),
+        )
+        for views in zip(*speeds, strict=True)
+    ]
+    device = device_for(model, pooled)
+    supports = [
+        batched.support(pooled, views, device)
+        if device
+        else [support(own.segments, view) for own, view in zip(pooled, views, strict=True)]
+        for views in speeds
+    ]
+    candidates = []
+    for video, own in enumerate(pooled):
+        sureness = np.array([_sureness(views[video]) for views in speeds])
+        scores = np.average([one[video] for one in supports], 0, sureness**preference)
+        candidates.append(Proposals(own.segments, scores))
+    limits = [cap_for_length(settings.max_proposals, len(features)) for features in videos]
+    kept = suppress(model, candidates, limits, _NMS_SIGMA, _VOTING_TIOU)
+    return [
+        in_seconds(own, grid, seconds) for own, seconds in zip(kept, durations_seconds, strict=True)
+    ]
 
 
 def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
@@ -51,6 +72,10 @@ def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
         overlap = tiou(segments[part, None], timeline.segments[near])
         supported[part] = (overlap**2 * timeline.scores[near]).max(axis=1, initial=0)
     return supported
+
+
+def _sureness(view: Proposals) -> float:
+    return float(np.sort(view.scores)[-_TELLING_CANDIDATES:].sum()) + _LEAST_SCORE
 
 
 def _candidates_at(

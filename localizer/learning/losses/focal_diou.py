@@ -13,11 +13,16 @@ _FOCAL_GAMMA = 2
 
 def total_loss(predictions: Predictions, batch: Batch) -> Tensor:
     logits, offsets, valid = predictions
-    positive = batch.positive
-    weights = batch.weights[:, None].expand_as(valid)
-    regression = weights[positive] * diou_loss(offsets[positive], batch.offsets[positive])
-    classification = weights * focal_loss(logits, positive)
-    return classification[valid & ~batch.ignored].sum() + regression.sum()
+    return summed(focal_loss(logits, batch.positive), offsets, valid, batch)
+
+
+def summed(classification: Tensor, offsets: Tensor, valid: Tensor, batch: Batch) -> Tensor:
+    """With DIoU. It masks and does not index, which would make a GPU wait for the host."""
+    classification = torch.where(valid & ~batch.ignored, classification, 0)
+    regression = torch.where(
+        batch.positive, batch.confidences * diou_loss(offsets, batch.offsets), 0
+    )
+    return (batch.weights[:, None] * (classification + regression)).sum()
 
 
 def focal_loss(logits: Tensor, positive: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from localizer.learning.batches import Batch
-from localizer.learning.losses.focal_diou import diou_loss
+from localizer.learning.losses.focal_diou import summed
 from localizer.model.localizer import Predictions
 
 _POSITIVE_WEIGHT, _NEGATIVE_WEIGHT = 0.5, 0.75
@@ -17,13 +17,9 @@ _POSITIVE_WEIGHT, _NEGATIVE_WEIGHT = 0.5, 0.75
 def total_loss(predictions: Predictions, batch: Batch) -> Tensor:
     logits, offsets, valid = predictions
     positive = batch.positive
-    weights = batch.weights[:, None].expand_as(valid)
-    regression = weights[positive] * diou_loss(offsets[positive], batch.offsets[positive])
-
     overlap = torch.minimum(offsets, batch.offsets).sum(-1)
     union = torch.maximum(offsets, batch.offsets).sum(-1).clamp(min=1e-8)
-    quality = torch.where(positive, overlap / union, 0).detach()
+    quality = torch.where(positive, batch.confidences * overlap / union, 0).detach()
     entropy = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
     balance = torch.where(positive, _POSITIVE_WEIGHT, _NEGATIVE_WEIGHT)
-    classification = weights * balance * (quality - logits.sigmoid()) ** 2 * entropy
-    return classification[valid & ~batch.ignored].sum() + regression.sum()
+    return summed(balance * (quality - logits.sigmoid()) ** 2 * entropy, offsets, valid, batch)

@@ -28,7 +28,7 @@ class Model(Localizer):
     def pyramid(self, features: Tensor, valid: Tensor) -> list[tuple[Tensor, Tensor]]:
         x = self.embedding(features, valid).float()
         if self.architecture.position_encoding:
-            x = x + sinusoids(*x.shape[1:]).to(x.device)
+            x = x + sinusoids(x.shape[1], x.shape[2], x.device)
         for block in self.stem:
             x, valid = block(x, valid)
         levels = [(x, valid)]

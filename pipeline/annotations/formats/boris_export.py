@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.annotations.classes import class_name_at
+from pipeline.annotations.classes import class_key, class_name_at
 from pipeline.annotations.dataset import Action, Annotations
 from pipeline.annotations.source import Source, in_order, media_name
 from pipeline.annotations.times import parse_seconds
@@ -64,7 +64,7 @@ def read(source: Source, annotations: Annotations) -> None:
         entry = annotations.add_video(media_name(cell["media"], where), None)
         offset = parse_seconds(cell["offset"] or offset_above or "0", where)
         kind, label = cell["kind"].upper(), class_name_at(where, cell["behavior"])
-        key = cell["observation"], cell["subject"], label, *map(row.cell, modifiers)
+        key = cell["observation"], cell["subject"], class_key(label), *map(row.cell, modifiers)
         if kind == "POINT":
             points += 1
         elif kind == "START" and key not in started:
@@ -74,8 +74,11 @@ def read(source: Source, annotations: Annotations) -> None:
             end = parse_seconds(cell["time" if kind == "STOP" else "stop"], where)
             action = Action(round(start - offset, 6), round(end - offset, 6), label)
             annotations.add_action(entry, in_order(action, f"{start:g}", f"{end:g}", where))
+        elif kind in ("START", "STOP"):
+            state = "has not stopped" if kind == "START" else "has not started"
+            raise ActionmineError(f"{where}: a {kind} of {label!r}, which {state}.")
         else:
-            raise ActionmineError(f"{where}: a {cell['kind']!r:.40} of {label!r} cannot come here.")
+            raise ActionmineError(f"{where}: {kind!r:.40} is none of START, STOP, STATE and POINT.")
     for (_, _, label, *_), (_, where) in started.items():
         raise ActionmineError(f"{where}: {label!r} starts and never stops.")
     source.say_passed_over(points, "point event", "without a length")

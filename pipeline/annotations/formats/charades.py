@@ -42,7 +42,10 @@ def read(source: Source, annotations: Annotations) -> None:
     names = _class_names(source)
     for row in table.rows:
         where = f"{source.path}, line {row.line}"
-        entry = annotations.add_video(video_in(row, table, source.path), None)
+        video = video_in(row, table, source.path)
+        if not (row.cell(table.columns["actions"]) or row.cell(table.columns["length"])):
+            raise ActionmineError(f"{where} gives no length and no actions, so it is no video.")
+        entry = annotations.add_video(video, None)
         for action in filter(str.strip, row.cell(table.columns["actions"]).split(";")):
             parts = action.strip().rsplit(maxsplit=2)
             if len(parts) != 3:

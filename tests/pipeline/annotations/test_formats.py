@@ -140,7 +140,12 @@ def test_a_tables_columns_can_be_named(write):
     [
         ("a.boris", boris([event(1)]), None, "'jump' starts at 1 s and never stops"),
         ("a.boris", boris([event(1, "sing")]), None, "'sing' is not in the ethogram"),
-        ("a.tsv", f"{TABULAR}1\tclip\t\tjump\tSTOP", None, "line 2: a 'STOP' of 'jump'"),
+        (
+            "a.tsv",
+            f"{TABULAR}1\tclip\t\tjump\tSTOP",
+            None,
+            "line 2: a STOP of 'jump', which has not started",
+        ),
         (
             "a.tsv",
             f"{TABULAR}1\ta\t\tjump\tSTART\n99\tb\t\tjump\tSTOP",
@@ -150,6 +155,7 @@ def test_a_tables_columns_can_be_named(write):
         ("a.eaf", EAF.format(more="")[:300], None, "not valid XML"),
         ("a.eaf", EAF.format(more=""), "label=head", "no tier 'head'. Its tiers: legs"),
         ("tasks.json", [label_studio("clip", 26, 75)], None, "counts frames. Give --fps"),
+        ("a.csv", "id,actions,length\nclip,c1 1 3,9\nTotal,,", None, "line 3 gives no length"),
         ("clip.srt", "jump", None, "has no cue"),
         ("a.csv", "take,t0,t1\nclip,1,3", None, "--columns video=NAME"),
         ("a.csv", "video,start,end\nclip,1,3", "label=verb", "no header with all of 'verb'"),

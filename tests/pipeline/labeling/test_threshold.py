@@ -4,6 +4,7 @@ import torch
 
 import actionmine
 from localizer.segments import Proposals
+from pipeline.store import labels
 from pipeline.store.labels import label_folder, write_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
@@ -40,3 +41,13 @@ def test_pseudo_labels_are_four_fifths_as_dense_as_labels_whatever_the_scores(la
 def test_a_pool_without_actions_is_not_filled_with_noise(label):
     result = label(np.full((50, 10), 0.03), np.zeros((8, 0)))
     assert (result.threshold, result.pseudo_labels) == (0.05, 0)
+
+
+def test_planning_a_round_reads_each_label_shard_once(tmp_path, monkeypatch):
+    _, annotations = synthetic_store(tmp_path / "store", tmp_path)
+    read, read_labels = [], labels.read_labels
+    monkeypatch.setattr(labels, "read_labels", lambda *a: read.append(a[2]) or read_labels(*a))
+    monkeypatch.setattr("pipeline.labeling.planning.LOWEST_THRESHOLD", 0)
+    result = actionmine.refresh(store=tmp_path / "store", annotations=annotations, steps=1)
+    assert result.rounds[0].train
+    assert len(read) == len(set(read)) == 1

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.engines.local import LocalEngine
+from pipeline.monitoring.limit import describe_limit
 from pipeline.monitoring.meter import Meter, Work, recorded_meter, working
 from pipeline.store.activity import read_activity
 from pipeline.store.store import Store
@@ -60,3 +61,30 @@ def test_counters_go_on_from_run_to_run_and_a_failed_run_keeps_its_queue(locatio
     second = read_activity(store, "scrape")
     assert (second.totals["download"].videos, second.failures) == (4, {"gone": 2})
     assert (second.queues, second.succeeded_at) == ({"download": 3}, first.succeeded_at)
+
+
+@pytest.mark.parametrize(
+    ("decoding", "busy_seconds", "has_downloads", "words"),
+    [
+        (4, 95, True, "The encoder set the pace, busy 95%"),
+        (4, 30, True, "Decoding set the pace, and the encoder was busy 30%"),
+        (1, 30, True, "Downloads set the pace"),
+        (1, 30, False, "Decoding set the pace"),
+    ],
+)
+def test_a_scrape_tells_what_sets_its_pace(decoding, busy_seconds, has_downloads, words):
+    now = [0]
+    meter = Meter(clock=lambda: now[0])
+    meter.plan("encode", 4, 0)
+    meter.plan_encoders(1, has_downloads)
+    # The workers' start does not count.
+    now[0] = 500
+    for _ in range(decoding):
+        meter.begin("encode")
+    assert meter.limit() is None
+    now[0] = 600
+    meter.note_decoded(1, busy_seconds)
+    assert describe_limit(meter.limit()).startswith(words)
+    later = Meter(meter.read()).read()
+    assert (later.encoder_busy_seconds, later.encoder_seconds) == (busy_seconds, 100)
+    assert later.limit == meter.limit()

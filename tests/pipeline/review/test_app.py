@@ -221,7 +221,9 @@ def test_names_stay_text(app, store, visit):
 
 def test_proposals_that_come_late_leave_a_half_typed_name(app, store, visit):
     held = []
-    page = visit(app, "late", lambda page: page.route("**/api/proposals*", lambda r: held.append(r)))
+    page = visit(
+        app, "late", lambda page: page.route("**/api/proposals*", lambda r: held.append(r))
+    )
     press(page, "i Shift+ArrowRight o j u")
     held[0].continue_()
     expect(page.locator("#guesses-note")).to_contain_text("by random")

@@ -8,7 +8,7 @@ from pipeline.messages.errors import ActionmineError
 from pipeline.store.labels import LabelSet, write_labels
 from pipeline.store.ledger import Ledger, StoredVideo
 from pipeline.store.store import Store
-from pipeline.training.selection import select_labeled, select_pool
+from pipeline.training.selection import read_has_labels, select_labeled, select_pool
 from tests.samples import SPACE, synthetic_store
 
 TABLE = """video,start,end,label,subset
@@ -42,7 +42,9 @@ def select(tmp_path, write):
         labeled = select_labeled(
             store, ledger, read_annotations(write("a.csv", TABLE)), "TRAIN", split
         )
-        return labeled, select_pool(store, ledger, labels, labeled.barred, **options)
+        return labeled, select_pool(
+            labels, read_has_labels(store, ledger, labels), labeled.barred, **options
+        )
 
     return choose
 

@@ -100,6 +100,16 @@ def test_a_video_that_the_teacher_doubts_counts_for_less(tmp_path, recipe, score
     assert seen == pytest.approx({f"v{n}": 1 for n in range(6)} | {"v8": weight, "v9": weight})
 
 
+def test_soft_labels_carry_their_score_and_count_in_full(tmp_path):
+    job = replace(with_pool(tmp_path, 2, score=0.5), recipe=find_preset("conv", "default").stage2)
+    seen = {
+        video: (float(batch.confidences[row].min()), float(batch.weights[row]))
+        for ids, batch in take(job, 2)
+        for row, video in enumerate(ids)
+    }
+    assert (seen["v0"], seen["v8"]) == ((1, 1), pytest.approx((0.6, 1)))
+
+
 def test_at_one_video_a_worker_each_step_has_a_labeled_one_and_resumes(tmp_path):
     job = with_pool(tmp_path, 54)
     workers = [take(job, 9, rank, 4) for rank in range(4)]

@@ -1,11 +1,13 @@
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
 from localizer.learning.mean_teacher import MeanTeacher
+from localizer.learning.replay import Replayed
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.models import list_models, require_model
 from pipeline.store.weights import load_localizer
@@ -30,9 +32,17 @@ def test_the_stored_model_is_the_teacher(job, device):
     assert not torch.equal(stored["offset_scales"], trainer.student.offset_scales)
 
 
-def test_a_resumed_run_gives_the_weights_of_an_undisturbed_one(job, monkeypatch):
+@pytest.fixture(params=["auto", "fast"])
+def train(request, monkeypatch):
+    """With `fast`, each loss is read a step late, as on a GPU."""
+    monkeypatch.setattr("pipeline.workers.devices._FAST_PATH_DEVICES", {"cpu"})
+    monkeypatch.setattr(Replayed, "_record", lambda _, work: work)
+    return partial(train_model, precision=request.param)
+
+
+def test_a_resumed_run_gives_the_weights_of_an_undisturbed_one(job, train, monkeypatch):
     train_model(replace(job, name="undisturbed"), CPU)
-    steps, step = [], MeanTeacher.train_step
+    steps, step = [], MeanTeacher.start_step
 
     def dying(self, batch):
         steps.append(self.step)
@@ -40,11 +50,11 @@ def test_a_resumed_run_gives_the_weights_of_an_undisturbed_one(job, monkeypatch)
             raise KeyboardInterrupt
         return step(self, batch)
 
-    monkeypatch.setattr(MeanTeacher, "train_step", dying)
+    monkeypatch.setattr(MeanTeacher, "start_step", dying)
     with pytest.raises(KeyboardInterrupt):
-        train_model(job, CPU, checkpoint_seconds=0)
+        train(job, CPU, checkpoint_seconds=0)
     assert list_models(job.store) == ["undisturbed"]
-    train_model(job, CPU)
+    train(job, CPU)
     assert steps == [0, 1, 2, 3, 3, 4, 5]
     resumed, undisturbed = (require_model(job.store, name) for name in ("m", "undisturbed"))
     assert resumed.weights_digest == undisturbed.weights_digest
@@ -75,12 +85,13 @@ def test_stage_2_starts_from_its_parent(job):
     torch.testing.assert_close(trainer.teacher.state_dict(), expected)
 
 
-def test_a_loss_that_is_not_finite_names_its_videos(tmp_path):
+def test_a_loss_that_is_not_finite_names_its_videos_and_is_not_saved(tmp_path, train):
     store, annotations = synthetic_store(tmp_path / "store", tmp_path, [(1,)])
     add_shard(store, encoded("v0", np.full((80, 8), np.nan)))
     with pytest.raises(ActionmineError, match=r"loss is nan at step 1, on .*v0"):
-        train_model(stage1_job(store, annotations), CPU)
+        train(job := stage1_job(store, annotations), CPU, checkpoint_seconds=0)
     assert list_models(store) == []
+    assert not job.is_begun()
 
 
 @pytest.mark.parametrize("name", ["thumos14", "activitynet"])

@@ -1,0 +1,12 @@
+"""Consensus over more speeds, led by those at which the teacher is surest of each video.
+
+A few labeled videos seldom have actions as short as the pool's, and slowed down, those show.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from localizer.decoding.proposers import consensus
+
+propose = partial(consensus.propose, stretches=np.exp([0, -0.4, 0.4, 0.9]), preference=8)

@@ -1,0 +1,36 @@
+"""From candidates to proposals: video by video, or together on the model's device."""
+
+from collections.abc import Sequence
+
+import torch
+
+from localizer.decoding import batched
+from localizer.decoding.nms import soft_nms, vote
+from localizer.model.localizer import Localizer
+from localizer.segments import Proposals
+
+
+def device_for(model: Localizer, videos: Sequence[Proposals]) -> torch.device | None:
+    """None where the loops are quicker: for one video, and for very long ones."""
+    fits = len(videos) > 1 and max(map(len, videos)) <= batched.MOST_CANDIDATES
+    return model.offset_scales.device if model.decodes_on_device and fits else None
+
+
+def suppress(
+    model: Localizer,
+    videos: Sequence[Proposals],
+    limits: Sequence[int],
+    sigma: float,
+    voting_tiou: float,
+) -> list[Proposals]:
+    """Soft-NMS, then voting."""
+    device = device_for(model, videos)
+    if device:
+        return batched.suppress(videos, limits, sigma, voting_tiou, device)
+    proposals = []
+    for candidates, limit in zip(videos, limits, strict=True):
+        kept, scores = soft_nms(candidates, limit, sigma=sigma)
+        proposals.append(
+            Proposals(vote(candidates.segments[kept], candidates, voting_tiou), scores)
+        )
+    return proposals

@@ -1,0 +1,1 @@
+"""Long-lived decoders, each a child process that fills batches in shared memory."""
