@@ -67,13 +67,22 @@ def own_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_core():
+    """Tests run side by side, and torch's threads slow each other down badly on shared cores."""
+    with pytest.MonkeyPatch.context() as patch:
+        all_cores = LocalEngine.nodes
+        patch.setattr(LocalEngine, "nodes", lambda _: [Node(1, min(this_machine().gpus, 1))])
+        yield all_cores
+
+
 @pytest.fixture(autouse=True)
-def no_ray_unless_marked(request, monkeypatch):
+def no_ray_unless_marked(request, monkeypatch, one_core):
     """This also checks that bad input is refused before Ray starts."""
-    if not request.node.get_closest_marker("ray"):
+    if request.node.get_closest_marker("ray"):
+        monkeypatch.setattr(LocalEngine, "nodes", one_core)
+    else:
         monkeypatch.setattr(RayEngine, "running", lambda _: pytest.fail("Ray was started"))
-        # Tests run side by side, and torch's threads slow each other down badly on shared cores.
-        monkeypatch.setattr(LocalEngine, "nodes", lambda _: [Node(1, min(this_machine().gpus, 1))])
         monkeypatch.setattr("pipeline.engines.choice.this_machine", lambda: Node(1, 0))
 
 

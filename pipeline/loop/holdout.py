@@ -128,7 +128,12 @@ class Holdout:
 
     @cached_property
     def _key(self) -> str:
-        return fingerprint(sorted(self._videos.items()), *self._ledger.fingerprint_of(self._videos))
+        # Field by field, so that a new one does not outdate the stored scores.
+        videos = [
+            (video, {"subset": own.subset, "actions": own.actions, "ambiguous": own.ambiguous})
+            for video, own in sorted(self._videos.items())
+        ]
+        return fingerprint(videos, *self._ledger.fingerprint_of(self._videos))
 
     def seen_by(self, model: str) -> set[str]:
         """The held-out videos that it has learned from, or from their copies."""

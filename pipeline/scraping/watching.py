@@ -11,7 +11,7 @@ from pipeline.video.failures import DEFAULT_LIMITS, VideoFailure
 from pipeline.video.probe import probe
 
 ASSUMED_SECONDS = 180
-_MOST_PROBES = 50
+_MOST_PROBES = 12
 
 
 class Workload:

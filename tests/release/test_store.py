@@ -88,7 +88,9 @@ def test_training_one_of_its_models_again_does_nothing():
 def test_new_work_gets_todays_recipe_and_classes():
     result = actionmine.refresh(**REFRESH | {"steps": 2})
     assert result.stage1.classes == ["pulse", "spin"]
-    assert (result.gate.current, result.gate.named_gain) == (EXPECTED["refresh"]["current"], None)
+    # The released model has no classes, so the gate goes by class-agnostic AP.
+    assert (result.gate.previous, result.gate.named_gain) == (STAGE2, None)
+    assert (result.gate.outcome == "promoted") == (result.gate.gain.points > 0)
 
 
 def test_the_same_detections():
@@ -112,13 +114,13 @@ def test_the_same_pseudo_labels(store):
 
 
 def test_its_checkpoint_is_resumed(store, monkeypatch):
-    steps, train_step = [], MeanTeacher.train_step
+    steps, start_step = [], MeanTeacher.start_step
 
     def noting(trainer, batch):
         steps.append(trainer.step)
-        return train_step(trainer, batch)
+        return start_step(trainer, batch)
 
-    monkeypatch.setattr(MeanTeacher, "train_step", noting)
+    monkeypatch.setattr(MeanTeacher, "start_step", noting)
     actionmine.train(name="resumed", init="tiny", recipe="default", steps=6, **LABELED)
     assert steps == [4, 5]
     assert_holds(require_model(store, "resumed").training.losses, EXPECTED["losses"]["resumed"])

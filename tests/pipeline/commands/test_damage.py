@@ -141,7 +141,7 @@ def test_a_compaction_keeps_a_later_releases_columns():
 
 @pytest.mark.parametrize("command", ["train", "label"])
 def test_a_run_that_has_lost_its_lease_commits_nothing(monkeypatch, current, command):
-    kind, name = (MeanTeacher, "train_step") if command == "train" else (Detector, "pseudo_label")
+    kind, name = (MeanTeacher, "start_step") if command == "train" else (Detector, "pseudo_label")
     work = getattr(kind, name)
 
     def stolen_meanwhile(*arguments):

@@ -10,6 +10,7 @@ from actionmine import ActionmineError
 from pipeline.checks import machine
 from pipeline.checks.machine import Finding
 from pipeline.encoders.description import describe_encoder
+from pipeline.store.activity import Activity, Limit, put_activity
 from pipeline.store.storage import open_storage
 from pipeline.store.store import Store
 from tests.tiny_encoders import save_tiny_clip
@@ -30,12 +31,16 @@ def test_a_sound_set_up_and_then_other_weights(cli, location, tmp_path):
     Store.open_for(location, describe_encoder(save_tiny_clip(tmp_path / "clip"), 1))
     answer = cli("doctor", "--store", location, "--json").json
     checks = {"ffmpeg", "yt-dlp", "javascript", "scratch", "weights", "gpus", "store", "cluster"}
-    assert (answer["ok"], levels(answer["findings"]).keys()) == (True, checks)
+    assert (answer["ok"], levels(answer["findings"]).keys()) == (True, checks | {"pace"})
+    assert "the encoder will set the pace" in answer["findings"][-1]["found"]
+    limit = Limit(stage="downloads", encoder_busy=0.2)
+    put_activity(Store.open(location), "scrape", Activity(limit=limit))
 
     shutil.rmtree(tmp_path / "clip")
     save_tiny_clip(tmp_path / "clip", seed=1)
     status, out, _ = cli("doctor", "--store", location)
     assert (status, "other weights than those of the store" in out) == (1, True)
+    assert "Downloads set the pace, and the encoder was busy 20%" in out
 
 
 def test_each_problem_is_named_and_the_other_checks_go_on(cli, minio, tmp_path, monkeypatch):

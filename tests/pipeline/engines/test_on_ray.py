@@ -1,7 +1,6 @@
 """What only Ray does, and that it does the rest as the local engine does. One Ray serves all."""
 
 import os
-import signal
 import threading
 import time
 from contextlib import suppress
@@ -69,9 +68,15 @@ def test_two_workers_with_unequal_shards_end_with_the_same_weights(tmp_path):
 
 def test_a_video_that_always_kills_its_worker_costs_one_row(tmp_path):
     encoder = save_tiny_clip(tmp_path / "clip")
-    names = ["a", "poison", "b", "c"]
-    clips = [make_clip(tmp_path / f"{name}.mp4", 20) for name in names]
+    # A transport stream goes to the FFmpeg program, whose command line shows who works on it.
+    clips = [make_clip(tmp_path / name, 20) for name in ("a.mp4", "poison.ts", "b.mp4", "c.mp4")]
     killed, done = set(), threading.Event()
+
+    def kill_if_a_worker(process):
+        # An orphaned decoder has another parent.
+        if process and process.name().startswith("ray::"):
+            killed.add(process.pid)
+            process.kill()
 
     def kill_whoever_opens_it():
         while not done.wait(0.02):
@@ -80,8 +85,9 @@ def test_a_video_that_always_kills_its_worker_costs_one_row(tmp_path):
                     opens_it = process.name()[:2] == "ff" and "/poison" in str(process.cmdline())
                     # The driver only has its length probed, for the progress.
                     if opens_it and process.ppid() != os.getpid():
-                        killed.add(process.ppid())
-                        os.kill(process.ppid(), signal.SIGKILL)
+                        decoder = process.parent()
+                        if decoder and "feeding.child" in str(decoder.cmdline()):
+                            kill_if_a_worker(decoder.parent())
 
     threading.Thread(target=kill_whoever_opens_it).start()
     try:

@@ -47,7 +47,7 @@ def test_planning_a_round_reads_each_label_shard_once(tmp_path, monkeypatch):
     _, annotations = synthetic_store(tmp_path / "store", tmp_path)
     read, read_labels = [], labels.read_labels
     monkeypatch.setattr(labels, "read_labels", lambda *a: read.append(a[2]) or read_labels(*a))
-    monkeypatch.setattr("pipeline.labeling.planning.LOWEST_THRESHOLD", 0)
-    result = actionmine.refresh(store=tmp_path / "store", annotations=annotations, steps=1)
+    options = {"preset": "small", "steps": 2, "threshold": 0}
+    result = actionmine.refresh(store=tmp_path / "store", annotations=annotations, **options)
     assert result.rounds[0].train
     assert len(read) == len(set(read)) == 1

@@ -1,6 +1,7 @@
 """The app as its user starts it."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -39,7 +40,9 @@ class App(NamedTuple):
 @contextmanager
 def reviewing(store, *flags):
     command = [sys.executable, "-m", "actionmine", "review", f"--store={store}", "--port=0", *flags]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # Its training keeps to one core, like that of the other tests.
+    environment = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:
             lines = []
             for line in process.stderr:

@@ -1,6 +1,7 @@
 """Whole scrapes, on the local engine."""
 
 import shutil
+import time
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ import actionmine
 from actionmine import ActionmineError
 from pipeline.demo.clips import serving
 from pipeline.encoders.description import describe_encoder
+from pipeline.encoders.embedding import Embedder
 from pipeline.monitoring.meter import Meter
 from pipeline.scraping.encoding import VideoEncoder
 from pipeline.scraping.fetching import Fetched
@@ -180,8 +182,11 @@ def test_progress_moves_within_a_video_and_knows_the_total(tmp_path, encoder, mo
         Workload(resolve_sources(["http://127.0.0.1/a", "http://127.0.0.1/b"])).seconds(1, 50, 60)
         == 100
     )
-    noted = []
-    monkeypatch.setattr("pipeline.encoders.extractor._PROGRESS_SECONDS", 0)
-    monkeypatch.setattr(Meter, "note_decoded", lambda _, seconds: noted.append(seconds))
+    noted, embed = [], Embedder._embed
+    # A decoder tells its progress once a second.
+    monkeypatch.setattr(Embedder, "_embed", lambda *given: time.sleep(0.2) or embed(*given))
+    monkeypatch.setattr(Meter, "note_decoded", lambda _, *seconds: noted.append(seconds))
     scrape(clips, store=tmp_path / "store", encoder=encoder)
-    assert (sum(noted), max(noted)) == pytest.approx((4, 1 / 30))
+    decoded, busy = zip(*noted, strict=True)
+    assert (sum(decoded), max(decoded) < 3) == (pytest.approx(4), True)
+    assert sum(busy) >= 0.2 * 100 / 8
