@@ -30,8 +30,8 @@ from pipeline.review.queue import Queue
 from pipeline.store.store import Store
 
 ORDERS = ("queue", "random")
-# In videos of average length. The middle two are half of the last, and 30% less.
-BUDGETS = (10, 20, 28, 40)
+# In videos of average length. The first two are half of the last, and 30% less.
+BUDGETS = (20, 28, 40)
 _COLLECTION_VIDEOS = 160
 _STEPS = 500
 

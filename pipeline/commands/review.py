@@ -63,22 +63,13 @@ def review(
     library = Library(opened)
     if library.is_whole and not library.whole().stored:
         raise ActionmineError("The store has no encoded video. `actionmine scrape` adds them.")
-    training, guards = (
-        Training(opened.storage.location, [wanted, settings, computing]),
-        Guards(host),
-    )
+    training = Training(opened.storage.location, [wanted, settings, computing])
+    guards = Guards(host)
     with _listening(host, port) as listener, scratch_folder() as cache:
         session = Session(library, Media(cache), annotations, classes, computing.precision)
         if not is_loopback(host):
             say("Warning: other machines can reach this port, and nothing on it is encrypted.")
-        name = (
-            socket.gethostname()
-            if host in ("0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
-        say(f"Open http://{name}:{listener.getsockname()[1]}/?token={guards.token}")
+        say(f"Open http://{_name_in_link(host)}:{listener.getsockname()[1]}/?token={guards.token}")
         say("Every edit is saved at once. Ctrl-C stops the app.")
         try:
             app = build_app(session, training, guards)
@@ -96,6 +87,12 @@ def review(
     return ReviewResult(
         corrected_videos=len(corrections), complete_videos=sum(one.complete for one in corrections)
     )
+
+
+def _name_in_link(host: str) -> str:
+    if host in ("0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host
 
 
 def _listening(host: str, port: int) -> socket.socket:

@@ -115,6 +115,11 @@ def format_scores(
     ]
     if named:
         lines += ["mAP with each model's own classes:", format_table(header, named)]
+    unknown = min((own.named.unknown_classes for own in scores.values() if own.named), default=0)
+    if unknown:
+        lines.append(
+            f"Of the held-out classes, {unknown:,} had no example to learn from, and score 0."
+        )
     return "\n".join(lines)
 
 

@@ -58,7 +58,11 @@ def score_model(
         scores = mean_over_classes([one.score() for one in rankings], THUMOS_TIOU)
         known = true_classes.intersection(map(class_key, namers.names))
         named = NamedScore(
-            map=scores.map, average=scores.average, known_classes=len(known), fingerprint=classes
+            map=scores.map,
+            average=scores.average,
+            known_classes=len(known),
+            unknown_classes=len(true_classes - known),
+            fingerprint=classes,
         )
         named_samples = 100 * bootstrap_classes(rankings, list(truth), _BOOTSTRAP_SAMPLES)
 

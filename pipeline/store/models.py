@@ -60,6 +60,7 @@ class NamedScore(Record):
     average: float
     known_classes: int
     """Those of the held-out videos that the model has."""
+    unknown_classes: int = 0
     fingerprint: str
     """Of the model's classes, which can be learned again."""
 

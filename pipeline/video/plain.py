@@ -46,7 +46,8 @@ def read_timing(
 ) -> Timing:
     """From the packets alone, so that the decoder can know which pictures nobody wants."""
     with _opened(path, limits) as (container, track):
-        if ends_early(path) or not track.time_base:
+        declared = (container.duration or 0) / av.time_base
+        if declared > limits.max_seconds or ends_early(path) or not track.time_base:
             raise NotPlain
         stamps, end, num_packets = [], -math.inf, 0
         for packet in container.demux(track):
@@ -73,9 +74,11 @@ def read_timing(
             (2 * (at - start) * tick.numerator + tick.denominator) // (2 * tick.denominator)
             for at in (*ordered.tolist(), int(end))
         )
-        seconds, declared = num_frames / sampling.fps, (container.duration or 0) / av.time_base
-        is_too_long = max(seconds, declared) > limits.max_seconds
-        if num_frames < 1 or is_too_long or declared >= seconds + SHORTEST_STILL_ENDING_SECONDS:
+        seconds = num_frames / sampling.fps
+        if (
+            not 0 < seconds <= limits.max_seconds
+            or declared >= seconds + SHORTEST_STILL_ENDING_SECONDS
+        ):
             raise NotPlain
         # Each picture is shown until the next one, and the first from the start.
         sampled = np.arange(0, num_frames, sampling.frame_step).clip(ticks[0])

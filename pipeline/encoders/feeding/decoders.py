@@ -21,6 +21,8 @@ from pipeline.video.failures import Reason, VideoFailure
 
 # FFmpeg has deadlines of its own, and goes through a file twice before its first frame.
 _FFMPEG_DEADLINES = 10
+# Then a decoder is replaced, so that no leak in a codec can grow for weeks.
+_MOST_VIDEOS = 2000
 Pin = Callable[[np.ndarray], Callable[[], object]]
 """Prepares shared memory for the device, and gives what undoes that."""
 
@@ -46,12 +48,14 @@ class Decoder:
         self._undo.callback(_kill, self.process)
         self.close = weakref.finalize(self, self._undo.close)
         self._deadline_seconds, self._has_started = programs.STALL_SECONDS, False
+        self.num_orders = 0
         self.send(diet)
         if pin:
             self._undo.callback(pin(self.slots))
 
     def order(self, order: Order) -> None:
         self._deadline_seconds = programs.STALL_SECONDS
+        self.num_orders += 1
         self.send(order)
 
     def send(self, message: object) -> None:
@@ -114,8 +118,9 @@ class Decoders:
                 raise VideoFailure(Reason.CRASHED, "The run has been stopped.")
             while self._idle:
                 decoder = self._idle.pop()
-                if decoder.process.poll() is None:
+                if decoder.process.poll() is None and decoder.num_orders < _MOST_VIDEOS:
                     return decoder
+                decoder.close()
             decoder = Decoder(self._diet, self._pin)
             self._all.add(decoder)
             return decoder

@@ -40,6 +40,10 @@ def test_one_process_serves_all_plain_videos_without_ffmpeg(
         extractor.extract(clips[1], Limits(max_seconds=1))
     assert extractor.extract(clips[1]).num_frames == 60
     assert decoders() == [first]
+    monkeypatch.setattr("pipeline.encoders.feeding.decoders._MOST_VIDEOS", 3)
+    extractor.extract(clips[0])
+    (second,) = decoders()
+    assert second != first
     extractor.close()
     assert decoders() == []
 
