@@ -114,14 +114,14 @@ class TrainingSettings(Settings):
         self, nodes: Sequence[Node], labeled_videos: int, pool_videos: int
     ) -> tuple["TrainingSettings", str]:
         """Also gives the words for the choice."""
-        # Without labels, only `small` has been measured.
-        narrow = "conv" if labeled_videos else "small"
         if self.recipe == "paper":
             preset, reason = PAPER_PRESET, "the paper's"
-        elif not any(node.gpus for node in nodes):
-            preset, reason = narrow, "there is no GPU"
+        elif not labeled_videos:
+            preset, reason = "small", "no video is labeled"
         elif labeled_videos < _LEAST_VIDEOS_FOR_WIDE:
-            preset, reason = narrow, f"under {_LEAST_VIDEOS_FOR_WIDE} videos are labeled"
+            preset, reason = "conv", f"under {_LEAST_VIDEOS_FOR_WIDE} videos are labeled"
+        elif not any(node.gpus for node in nodes):
+            preset, reason = "small", "there is no GPU"
         elif pool_videos < _LEAST_WEB_POOL:
             preset, reason = PAPER_PRESET, "there is a GPU and many videos are labeled"
         else:

@@ -11,7 +11,8 @@ from tests.samples import synthetic_store
 @pytest.mark.parametrize(
     ("gpus", "labeled", "pool", "recipe", "preset"),
     [
-        (0, 500, 0, None, "conv"),
+        (0, 500, 0, None, "small"),
+        (1, 0, 500, None, "small"),
         (1, 40, 500, None, "conv"),
         (1, 200, 500, None, "thumos14"),
         (8, 200, 300_000, None, "thumos14-web"),
@@ -30,7 +31,7 @@ def test_the_choice_is_said_and_another_machine_does_not_train_again(cli, tmp_pa
     _, annotations = synthetic_store(tmp_path / "store", tmp_path)
     monkeypatch.setattr(LocalEngine, "nodes", lambda _: [Node(1, 0)])
     command = ["refresh", "--store", tmp_path / "store", "--annotations", annotations, "--steps", 2]
-    assert "Preset: conv (there is no GPU)" in cli(*command).err
+    assert "Preset: conv (under 100 videos are labeled)" in cli(*command).err
     monkeypatch.setattr(LocalEngine, "nodes", lambda _: [Node(1, 1)])
     monkeypatch.setattr("pipeline.training.settings._LEAST_VIDEOS_FOR_WIDE", 1)
     assert "Nothing to do" in cli(*command, "--dry-run").out
