@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -56,10 +55,10 @@ class Material(NamedTuple):
         seconds, source = 1 if self.is_rehearsal else 10, "testsrc2=size=640x360:rate=30"
         return make_clip(self.folder / "clip.mp4", seconds, "-pix_fmt", "yuv420p", source=source)
 
-    def extractor(self, precision: str, frame_step: int, nvdec: bool = False) -> Extractor:
+    def extractor(self, precision: str, frame_step: int) -> Extractor:
         backbone = load_backbone(self.encoder)
         space = feature_space(self.encoder, backbone, frame_step)
-        return Extractor(backbone, space, precision, nvdec=nvdec)
+        return Extractor(backbone, space, precision)
 
     def videos(self, count: int) -> list[Example]:
         rng, (low, high) = np.random.default_rng(0), (60, 90) if self.is_rehearsal else (778, 2304)
@@ -81,22 +80,17 @@ def mean_seconds(work: Callable[[], object], times: int) -> float:
     return seconds_of(repeat) / times
 
 
-def ways_to_decode() -> list[tuple[str, bool]]:
-    with_nvdec = [("fast", True)] if find_spec("torchcodec") else []
-    return [(precision, False) for precision in PRECISIONS] + with_nvdec
-
-
 def features(material: Material) -> Iterator[Row]:
     clip = material.clip()
 
-    def directions(precision: str, nvdec: bool) -> np.ndarray:
-        with closing(material.extractor(precision, 16, nvdec)) as extractor:
+    def directions(precision: str) -> np.ndarray:
+        with closing(material.extractor(precision, 16)) as extractor:
             return unit_length(extractor.extract(clip).features.astype(np.float32))
 
-    exact = directions("float32", False)
-    for precision, nvdec in ways_to_decode():
-        lowest = np.vecdot(directions(precision, nvdec), exact).min()
-        name = f"lowest cosine to float32, {precision}{', nvdec' * nvdec}"
+    exact = directions("float32")
+    for precision in PRECISIONS:
+        lowest = np.vecdot(directions(precision), exact).min()
+        name = f"lowest cosine to float32, {precision}"
         yield Row(name, f"{lowest:.4f}", f"at least {LEAST_COSINE}")
         if lowest < LEAST_COSINE:
             raise SystemExit("These features are too far from those of float32.")
@@ -134,8 +128,8 @@ def scraping(material: Material) -> Iterator[Row]:
     )
     decoders = decoders_for(os.cpu_count(), gpus=1)
     for frame_step in (1, 4):
-        for precision, nvdec in ways_to_decode():
-            with closing(material.extractor(precision, frame_step, nvdec)) as extractor:
+        for precision in PRECISIONS:
+            with closing(material.extractor(precision, frame_step)) as extractor:
                 bare = bare_rate(extractor.embedder, load_backbone(material.encoder).size)
                 on_threads(extractor.extract, [clip] * decoders, decoders)
                 started = time.perf_counter()
@@ -143,7 +137,7 @@ def scraping(material: Material) -> Iterator[Row]:
                 seconds = time.perf_counter() - started
             share = sum(one.encoded_frames for one in done) / seconds / bare
             yield Row(
-                f"scrape, 360p H.264, frame step {frame_step}, {precision}{', nvdec' * nvdec}",
+                f"scrape, 360p H.264, frame step {frame_step}, {precision}",
                 f"{sum(one.num_frames for one in done) / seconds:,.0f} source frames/s",
                 f"{bare:,.0f} by the bare encoder",
                 f"{share:.0%} of it",

@@ -32,7 +32,6 @@ def main() -> None:
         ways = {
             "PyAV": Extractor(backbone, space, "float32"),
             "YUV, resized by matrices": Extractor(backbone, space, "fast"),
-            "TorchCodec, resized by matrices": Extractor(backbone, space, "fast", nvdec=True),
         }
     framing = CentreCrop(backbone.preprocessing.resize, backbone.preprocessing.crop)
     cosines = {name: [] for name in ways}

@@ -1,7 +1,6 @@
 """From a video file to its snippet features and thumbnails, decoding while the encoder works."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +9,7 @@ import numpy as np
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.embedding import Embedder, pin
 from pipeline.encoders.feeding.decoders import Decoders
-from pipeline.encoders.feeding.filmstrip import Filmstrip
-from pipeline.encoders.feeding.messages import Diet, Done, Filled, Order, Progress, Restarted
-from pipeline.encoders.nvdec import NotOnDevice, frames_on, require_torchcodec
+from pipeline.encoders.feeding.messages import Diet, Done, Filled, Order, Restarted
 from pipeline.encoders.snippets import pool_snippets
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
@@ -92,8 +89,6 @@ class Extractor:
             takes_planes=embedder.is_fast and not window,
             thumbnail_seconds=_SPARSE_SECONDS if space.stride > UNDECIDED.window else 1.0,
         )
-        if nvdec and self._diet.takes_planes:
-            require_torchcodec()
         is_pinned = embedder.is_fast and embedder.device.type == "cuda"
         self._decoders = Decoders(self._diet, pin if is_pinned else None)
 
@@ -125,10 +120,7 @@ class Extractor:
         self.embedder.close()
 
     def _embed(self, order: Order) -> tuple[np.ndarray, Done]:
-        if self._nvdec and self._diet.takes_planes:
-            with suppress(NotOnDevice):
-                return self._embed_on_device(order)
-        elif self._nvdec:
+        if self._nvdec:
             try:
                 return self._embed_batches(order._replace(nvdec=True))
             except VideoFailure as failure:
@@ -155,35 +147,6 @@ class Extractor:
                     noted_seconds = message.seconds
         self._note(message.num_frames / self._space.fps - noted_seconds)
         return np.concatenate(embeddings), message
-
-    def _embed_on_device(self, order: Order) -> tuple[np.ndarray, Done]:
-        """A decoder first makes sure that the file is plain, and tells its timing."""
-        with self._decoders.one() as decoder:
-            decoder.order(order._replace(only_timing=True))
-            while isinstance(timing := decoder.receive(), Progress):
-                pass
-        if timing is None:
-            raise NotOnDevice
-        fps, framing, step = self._diet.fps, self._diet.framing, self._diet.frame_step
-        pictures, positions, rows = np.unique(timing.shown, return_index=True, return_inverse=True)
-        batches = frames_on(
-            self.embedder.device,
-            order.path,
-            pictures,
-            len(timing.stamps),
-            framing,
-            self._diet.batch_inputs,
-        )
-        embeddings, filmstrip = [], Filmstrip(self._diet.thumbnail_seconds)
-        times = iter(positions * step / fps)
-        for frames in batches:
-            embeddings.append(self.embedder(frames))
-            for index, seconds in zip(range(len(frames)), times, strict=False):
-                if filmstrip.wants(seconds):
-                    filmstrip.add(float(seconds), frames[index].byte().cpu().numpy())
-        self._note(timing.num_frames / fps)
-        done = Done(timing.num_frames, rows, filmstrip.thumbnails(), timing.is_hdr)
-        return np.concatenate(embeddings), done
 
     def _note(self, decoded_seconds: float) -> None:
         self._note_progress(decoded_seconds, self.embedder.take_busy_seconds())

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.video.command import EncoderFraming
-from pipeline.video.planes import Planes, scaling
+from pipeline.video.planes import Planes
 
 
 def frames_from_planes(pictures: Tensor, planes: Planes) -> Tensor:
@@ -19,15 +18,6 @@ def frames_from_planes(pictures: Tensor, planes: Planes) -> Tensor:
         for plane, (down, across) in zip(pictures.split(sizes, dim=1), weights, strict=True)
     ]
     return (torch.stack(scaled, dim=3) @ matrix + offset).clamp_(0, 255).round_()
-
-
-def frames_from_rgb(pictures: Tensor, framing: EncoderFraming) -> Tensor:
-    """From `(N, 3, height, width)` uint8 to the same."""
-    height, width = pictures.shape[2:]
-    down, across = map(scaling, (height, width), framing.axes(height, width))
-    window = pictures[:, :, down.source, across.source].float()
-    rows, columns = (_on(pictures.device, one.weights) for one in (down, across))
-    return (rows @ (window @ columns.T)).clamp_(0, 255).round_().movedim(1, 3).contiguous()
 
 
 @lru_cache(64)

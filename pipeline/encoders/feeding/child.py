@@ -42,16 +42,14 @@ class Feeder:
         self._seconds, self._told_at = 0.0, time.monotonic()
         self._planes: Planes | None = None
 
-    def serve(self, order: Order) -> Done | Failed | Timing | None:
+    def serve(self, order: Order) -> Done | Failed:
         self._seconds = 0.0
         try:
             with suppress(NotPlain):
-                if order.only_timing:
-                    return read_timing(order.path, order.limits, self._diet.sampling, self._tell)
                 if not order.nvdec:
                     return self._by_pyav(order)
             self._wait_for_slot()
-            return None if order.only_timing else self._by_ffmpeg(order)
+            return self._by_ffmpeg(order)
         except Exception as error:
             return Failed(*describe_failure(error))
         finally:

@@ -47,8 +47,6 @@ class Order(NamedTuple):
     path: Path
     limits: Limits
     nvdec: bool = False
-    only_timing: bool = False
-    """Then the answer is a plain file's `Timing`, or None."""
 
 
 class Progress(NamedTuple):

@@ -79,17 +79,16 @@ def test_damage_in_mid_video_is_left_to_ffmpeg_and_keeps_the_length(extractor, t
         np.testing.assert_allclose(features[end], expected[end], atol=0.02)
 
 
-@pytest.mark.parametrize("nvdec", [False, True])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_the_fast_paths_give_the_same_features(
-    extractor, clip_backbone, tmp_path, monkeypatch, device, nvdec
+    extractor, clip_backbone, tmp_path, monkeypatch, device
 ):
     source = "testsrc2=size=160x90:rate=25"
     clips = [make_clip(tmp_path / name, source=source) for name in ("a.mp4", "odd.ts")]
     clips.append(rotated(tmp_path / "rotated.mp4"))
     expected = [extractor.extract(clip) for clip in clips]
     monkeypatch.setattr("pipeline.workers.devices._FAST_PATH_DEVICES", {device})
-    fast = Extractor(clip_backbone, feature_space("test", clip_backbone, 1), "fast", 1, nvdec)
+    fast = Extractor(clip_backbone, feature_space("test", clip_backbone, 1), "fast", 1)
     kinds, embed = [], fast.embedder._embed
     fast.embedder._embed = lambda x, planes: (
         kinds.append((x.ndim, x.is_floating_point())) or embed(x, planes)
@@ -101,8 +100,8 @@ def test_the_fast_paths_give_the_same_features(
             len(plain.thumbnails),
         )
         assert lowest_cosine(found.features, plain.features) >= 0.999
-    # Bytes of planes or frames that were made on the device, and RGB from FFmpeg.
-    assert set(kinds) == {(4, True) if nvdec else (2, False), (4, False)}
+    # Bytes of planes, and RGB frames of the files that cannot travel so.
+    assert set(kinds) == {(2, False), (4, False)}
 
 
 def test_overlapping_work_counts_once():
