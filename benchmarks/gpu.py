@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -55,10 +56,10 @@ class Material(NamedTuple):
         seconds, source = 1 if self.is_rehearsal else 10, "testsrc2=size=640x360:rate=30"
         return make_clip(self.folder / "clip.mp4", seconds, "-pix_fmt", "yuv420p", source=source)
 
-    def extractor(self, precision: str, frame_step: int) -> Extractor:
+    def extractor(self, precision: str, frame_step: int, nvdec: bool = False) -> Extractor:
         backbone = load_backbone(self.encoder)
         space = feature_space(self.encoder, backbone, frame_step)
-        return Extractor(backbone, space, precision)
+        return Extractor(backbone, space, precision, nvdec=nvdec)
 
     def videos(self, count: int) -> list[Example]:
         rng, (low, high) = np.random.default_rng(0), (60, 90) if self.is_rehearsal else (778, 2304)
@@ -127,17 +128,22 @@ def scraping(material: Material) -> Iterator[Row]:
         clip := material.clip(), 2 if material.is_rehearsal else 18, material.folder / "long"
     )
     decoders = decoders_for(os.cpu_count(), gpus=1)
-    for frame_step in (1, 4):
-        for precision in PRECISIONS:
-            with closing(material.extractor(precision, frame_step)) as extractor:
+    ways = [(precision, False) for precision in PRECISIONS]
+    if find_spec("PyNvVideoCodec") and not material.is_rehearsal:
+        ways.append(("fast", True))
+    for precision, nvdec in ways:
+        for frame_step in (1, 4):
+            with closing(material.extractor(precision, frame_step, nvdec)) as extractor:
                 bare = bare_rate(extractor.embedder, load_backbone(material.encoder).size)
                 on_threads(extractor.extract, [clip] * decoders, decoders)
                 started = time.perf_counter()
                 done = on_threads(extractor.extract, [video] * decoders, decoders)
                 seconds = time.perf_counter() - started
+            if done[0].message:
+                raise SystemExit(done[0].message)
             share = sum(one.encoded_frames for one in done) / seconds / bare
             yield Row(
-                f"scrape, 360p H.264, frame step {frame_step}, {precision}",
+                f"scrape, 360p H.264, frame step {frame_step}, {precision}" + ", NVDEC" * nvdec,
                 f"{sum(one.num_frames for one in done) / seconds:,.0f} source frames/s",
                 f"{bare:,.0f} by the bare encoder",
                 f"{share:.0%} of it",

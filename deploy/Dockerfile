@@ -15,12 +15,12 @@ ENV PATH=/app/.venv/bin:$PATH:/opt/uv/bin UV_NO_CACHE=1 UV_PYTHON_DOWNLOADS=neve
 
 # The dependencies get a layer of their own: they are gigabytes, and change less often.
 COPY pyproject.toml uv.lock README.md ./
-RUN uv sync --frozen --no-dev --no-install-project
+RUN uv sync --frozen --no-dev --extra nvdec --no-install-project
 COPY actionmine actionmine
 COPY localizer localizer
 COPY pipeline pipeline
 COPY jobs jobs
-RUN uv sync --frozen --no-dev --no-editable
+RUN uv sync --frozen --no-dev --extra nvdec --no-editable
 
 USER 10001
 ENV HOME=/home/actionmine RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility,video

@@ -30,7 +30,7 @@ class EncodingSettings(Settings):
     """whole keeps the picture's edges, which the centre crop loses. Default: the store's, or the
     encoder's own."""
     nvdec: bool = False
-    """Decode on an NVIDIA GPU, through FFmpeg."""
+    """Decode on an NVIDIA GPU. With --precision fast, the frames also stay there."""
 
 
 def feature_space_for(

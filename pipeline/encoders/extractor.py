@@ -8,8 +8,18 @@ import numpy as np
 
 from pipeline.encoders.backbone import Backbone
 from pipeline.encoders.embedding import Embedder, pin
-from pipeline.encoders.feeding.decoders import Decoders
-from pipeline.encoders.feeding.messages import Diet, Done, Filled, Order, Restarted
+from pipeline.encoders.feeding.decoders import Decoder, Decoders
+from pipeline.encoders.feeding.filmstrip import Filmstrip
+from pipeline.encoders.feeding.messages import (
+    Diet,
+    Done,
+    Filled,
+    Order,
+    Packets,
+    Restarted,
+    Undecoded,
+)
+from pipeline.encoders.feeding.nvdec import GpuDecoding, load_library
 from pipeline.encoders.snippets import pool_snippets
 from pipeline.messages.errors import ActionmineError
 from pipeline.store.features import Thumbnail
@@ -89,11 +99,12 @@ class Extractor:
             takes_planes=embedder.is_fast and not window,
             thumbnail_seconds=_SPARSE_SECONDS if space.stride > UNDECIDED.window else 1.0,
         )
+        self._nvdec_library = load_library() if nvdec and self._diet.takes_planes else None
         is_pinned = embedder.is_fast and embedder.device.type == "cuda"
         self._decoders = Decoders(self._diet, pin if is_pinned else None)
 
     def extract(self, path: Path, limits: Limits = DEFAULT_LIMITS) -> Extraction:
-        embeddings, done = self._embed(Order(path.absolute(), limits))
+        embeddings, done, note = self._embed(Order(path.absolute(), limits))
         space = self._space
         if self._diet.window:
             # With frames skipped, a last window can look whole although the video ends inside it.
@@ -111,7 +122,7 @@ class Extractor:
             num_frames=done.num_frames,
             encoded_frames=len(embeddings) * self._frames_each,
             thumbnails=[Thumbnail(*thumbnail) for thumbnail in done.thumbnails],
-            message=_HDR_NOTE if done.is_hdr else None,
+            message=_HDR_NOTE if done.is_hdr else note,
         )
 
     def close(self) -> None:
@@ -119,34 +130,56 @@ class Extractor:
         self._decoders.close()
         self.embedder.close()
 
-    def _embed(self, order: Order) -> tuple[np.ndarray, Done]:
+    def _embed(self, order: Order) -> tuple[np.ndarray, Done, str | None]:
+        """Also gives a note for the user."""
+        note = None
         if self._nvdec:
             try:
-                return self._embed_batches(order._replace(nvdec=True))
+                return *self._embed_batches(order._replace(nvdec=True)), None
             except VideoFailure as failure:
                 # A GPU lacks some codecs, so only the CPU's failure counts against the file.
                 if failure.reason != Reason.CORRUPT:
                     raise
-        return self._embed_batches(order)
+                note = f"The CPU decoded it, since NVDEC could not: {failure}"
+        return *self._embed_batches(order), note
 
     def _embed_batches(self, order: Order) -> tuple[np.ndarray, Done]:
         embeddings: list[np.ndarray] = []
-        noted_seconds = 0.0
+        noted_seconds, on_gpu = 0.0, None
         with self._decoders.one() as decoder:
             decoder.order(order)
             while not isinstance(message := decoder.receive(), Done):
+                seconds = noted_seconds
                 if isinstance(message, Filled):
-                    inputs = decoder.slots[message.slot, : message.num_inputs * message.input_bytes]
-                    shape = (message.input_bytes,) if message.planes else self._diet.input_shape
-                    embeddings.append(self.embedder(inputs.reshape(-1, *shape), message.planes))
-                    decoder.send(None)
+                    embeddings.append(self._embed_slot(decoder, message))
+                elif isinstance(message, Undecoded) and self._nvdec_library:
+                    filmstrip = Filmstrip(self._diet.thumbnail_seconds)
+                    on_gpu = GpuDecoding(self._nvdec_library, message, self.embedder, filmstrip)
+                elif isinstance(message, Packets) and on_gpu:
+                    on_gpu.feed(message.stamped)
+                    seconds = on_gpu.seconds
                 elif isinstance(message, Restarted):
-                    embeddings.clear()
-                elif message.seconds > noted_seconds:
-                    self._note(message.seconds - noted_seconds)
-                    noted_seconds = message.seconds
+                    embeddings, on_gpu = [], None
+                else:
+                    seconds = message.seconds
+                if seconds > noted_seconds:
+                    self._note(seconds - noted_seconds)
+                    noted_seconds = seconds
+        if on_gpu:
+            on_gpu.finish()
+            if on_gpu.failure:
+                raise VideoFailure(Reason.CORRUPT, on_gpu.failure)
+            embeddings = on_gpu.embeddings
+            message = message._replace(thumbnails=on_gpu.filmstrip.thumbnails())
         self._note(message.num_frames / self._space.fps - noted_seconds)
         return np.concatenate(embeddings), message
+
+    def _embed_slot(self, decoder: Decoder, filled: Filled) -> np.ndarray:
+        inputs = decoder.slots[filled.slot, : filled.num_inputs * filled.input_bytes]
+        shape = (filled.input_bytes,) if filled.planes else self._diet.input_shape
+        embeddings = self.embedder(inputs.reshape(-1, *shape), filled.planes)
+        decoder.send(None)
+        return embeddings
 
     def _note(self, decoded_seconds: float) -> None:
         self._note_progress(decoded_seconds, self.embedder.take_busy_seconds())

@@ -20,6 +20,17 @@ def frames_from_planes(pictures: Tensor, planes: Planes) -> Tensor:
     return (torch.stack(scaled, dim=3) @ matrix + offset).clamp_(0, 255).round_()
 
 
+def planes_from_nv12(pictures: Tensor, planes: Planes) -> Tensor:
+    """From `(N, H * 3 / 2, W)`, whose last rows have U and V by turns, to `(N, bytes)`."""
+    luma, chroma = pictures[:, : planes.height], pictures[:, planes.height :]
+    whole = luma, chroma[..., 0::2], chroma[..., 1::2]
+    needed = [
+        plane[:, down.source, across.source].flatten(1)
+        for plane, (down, across) in zip(whole, planes.scalings(), strict=True)
+    ]
+    return torch.cat(needed, dim=1)
+
+
 @lru_cache(64)
 def _prepared(
     planes: Planes, device: torch.device

@@ -7,7 +7,8 @@ import numpy as np
 
 from localizer.grid import SnippetGrid
 
-_SNIPPETS_AT_ONCE = 512
+# Few enough to stay in a core's cache.
+_SNIPPETS_AT_ONCE = 64
 
 
 def sliding_windows(frames: Iterable[np.ndarray], length: int, hop: int) -> Iterator[np.ndarray]:
@@ -30,13 +31,29 @@ def pool_snippets(
     which keeps an event at its time; holding the last one would delay it.
     """
     features = np.empty((grid.num_snippets(num_frames), embeddings.shape[1]), np.float16)
-    window = np.arange(min(grid.window, num_frames))
+    window = min(grid.window, num_frames)
     for first in range(0, len(features), _SNIPPETS_AT_ONCE):
-        snippets = np.arange(first, min(first + _SNIPPETS_AT_ONCE, len(features)))
-        frames = np.arange(first * grid.stride, snippets[-1] * grid.stride + len(window))
-        sample, past = np.divmod(frames, frame_step)
-        before = embeddings[rows[np.minimum(sample, len(rows) - 1)]].astype(np.float32)
-        after = embeddings[rows[np.minimum(sample + 1, len(rows) - 1)]]
-        per_frame = before + (after - before) * (past / frame_step).astype(np.float32)[:, None]
-        features[snippets] = per_frame[(snippets - first)[:, None] * grid.stride + window].mean(1)
+        part = features[first : first + _SNIPPETS_AT_ONCE]
+        span = (len(part) - 1) * grid.stride + 1
+        frames = first * grid.stride + np.arange(span - 1 + window)
+        per_frame = _at_frames(embeddings, rows, frames, frame_step)
+        total = np.zeros(part.shape, np.float32)
+        for place in range(window):
+            total += per_frame[place : place + span : grid.stride]
+        part[...] = total / window
     return features
+
+
+def _at_frames(
+    embeddings: np.ndarray, rows: np.ndarray, frames: np.ndarray, frame_step: int
+) -> np.ndarray:
+    sample, past = np.divmod(frames, frame_step)
+    needed = np.arange(sample[0], sample[-1] + 2).clip(max=len(rows) - 1)
+    samples = embeddings[rows[needed]].astype(np.float32)
+    if frame_step == 1:
+        return samples[:-1]
+    sample -= sample[0]
+    between = np.diff(samples, axis=0)[sample]
+    between *= (past / frame_step).astype(np.float32)[:, None]
+    between += samples[sample]
+    return between

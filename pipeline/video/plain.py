@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+from av.bitstream import BitStreamFilterContext
 from av.container import InputContainer
 from av.stream import Discard, Disposition
 from av.video.stream import VideoStream
@@ -39,6 +40,7 @@ class Timing(NamedTuple):
     shown: np.ndarray
     """For each sampled frame, the number of its picture."""
     is_hdr: bool
+    codec: str
 
 
 def read_timing(
@@ -83,7 +85,9 @@ def read_timing(
         # Each picture is shown until the next one, and the first from the start.
         sampled = np.arange(0, num_frames, sampling.frame_step).clip(ticks[0])
         shown = np.searchsorted(ticks, sampled, side="right") - 1
-        return Timing(num_frames, ordered, shown, track.codec_context.color_trc in _HDR_TRANSFERS)
+        decoder = track.codec_context
+        is_hdr = decoder.color_trc in _HDR_TRANSFERS
+        return Timing(num_frames, ordered, shown, is_hdr, decoder.codec.canonical_name)
 
 
 def decode_pictures(
@@ -116,6 +120,19 @@ def decode_pictures(
                 if num_found == len(stamps):
                     return
     raise NotPlain
+
+
+def read_packets(path: Path, limits: Limits) -> Iterator[tuple[int, bytes]]:
+    """Each one's stamp and bytes, in the form for a decoder that has not seen the file's header."""
+    with _opened(path, limits) as (container, track):
+        codec = track.codec_context.codec.canonical_name
+        name = f"{codec}_mp4toannexb" if codec in ("h264", "hevc") else "null"
+        rewriter = BitStreamFilterContext(name, track)
+        for packet in container.demux(track):
+            for rewritten in rewriter.filter(packet if packet.size else None):
+                if rewritten.pts is None:
+                    raise NotPlain
+                yield rewritten.pts, bytes(rewritten)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -17,17 +18,21 @@ from pipeline.encoders.feeding.messages import (
     Failed,
     Filled,
     Order,
+    Packets,
     Progress,
     Restarted,
+    Undecoded,
 )
 from pipeline.encoders.snippets import sliding_windows
 from pipeline.video.converting import Converter
 from pipeline.video.decode import Decoding
 from pipeline.video.failures import describe_failure
-from pipeline.video.plain import NotPlain, Timing, decode_pictures, read_timing
+from pipeline.video.plain import NotPlain, Timing, decode_pictures, read_packets, read_timing
 from pipeline.video.planes import Planes
 
 _PROGRESS_SECONDS = 1.0
+_GPU_CODECS = ("h264", "hevc", "vp9", "av1")
+_PACKETS_AT_ONCE = 128
 # Comparing every such byte tells most unlike inputs apart.
 _SPOT_CHECK_STRIDE = 509
 
@@ -48,6 +53,9 @@ class Feeder:
             with suppress(NotPlain):
                 if not order.nvdec:
                     return self._by_pyav(order)
+                if self._diet.takes_planes:
+                    return self._as_packets(order)
+            # FFmpeg begins again in the first slot, which the encoder may still be reading.
             self._wait_for_slot()
             return self._by_ffmpeg(order)
         except Exception as error:
@@ -78,6 +86,22 @@ class Feeder:
                     )
                 position += 1
                 yield frame
+
+    def _as_packets(self, order: Order) -> Done:
+        timing = read_timing(order.path, order.limits, self._diet.sampling, self._tell)
+        # Only a picture tells its colours and whether it is turned.
+        first = next(decode_pictures(order.path, order.limits, timing, self._tell))
+        planes = Converter(first, self._diet.framing).planes
+        if not planes or planes.height % 2 or planes.width % 2 or timing.codec not in _GPU_CODECS:
+            raise NotPlain
+        pictures, positions, rows = np.unique(timing.shown, return_index=True, return_inverse=True)
+        seconds = positions * self._diet.frame_step / self._diet.fps
+        stamps = timing.stamps[pictures].tolist()
+        self._parent.send(Undecoded(timing.codec, planes, stamps, seconds.tolist()))
+        packets = read_packets(order.path, order.limits)
+        while stamped := list(islice(packets, _PACKETS_AT_ONCE)):
+            self._parent.send(Packets(stamped))
+        return Done(timing.num_frames, rows, [], timing.is_hdr)
 
     def _by_ffmpeg(self, order: Order) -> Done:
         self._parent.send(Restarted())

@@ -2,7 +2,8 @@
 
 A decoder has two slots of shared memory, and fills one while the other is encoded. It answers an
 `Order` with any number of `Progress`, `Filled` and `Restarted`, and ends with `Done` or `Failed`.
-Each `Filled` is answered with None once its slot is free again.
+Each `Filled` is answered with None once its slot is free again. For the GPU's own decoder, one
+`Undecoded` and then `Packets` take the place of `Filled`, and get no answer.
 """
 
 from pathlib import Path
@@ -60,6 +61,19 @@ class Filled(NamedTuple):
     input_bytes: int
     planes: Planes | None
     """None for RGB."""
+
+
+class Undecoded(NamedTuple):
+    codec: str
+    planes: Planes
+    stamps: list[int]
+    """Of the pictures that are wanted, in order."""
+    seconds: list[float]
+    """When each of them is first shown."""
+
+
+class Packets(NamedTuple):
+    stamped: list[tuple[int, bytes]]
 
 
 class Restarted(NamedTuple):

@@ -182,11 +182,17 @@ def test_progress_moves_within_a_video_and_knows_the_total(tmp_path, encoder, mo
         Workload(resolve_sources(["http://127.0.0.1/a", "http://127.0.0.1/b"])).seconds(1, 50, 60)
         == 100
     )
-    noted, embed = [], Embedder._embed
-    # A decoder tells its progress once a second.
-    monkeypatch.setattr(Embedder, "_embed", lambda *given: time.sleep(0.2) or embed(*given))
+    noted, batches, embed = [], [], Embedder._embed
+
+    def embed_slowly(*given):
+        # A decoder tells its progress once a second.
+        time.sleep(0.3)
+        batches.append(given)
+        return embed(*given)
+
+    monkeypatch.setattr(Embedder, "_embed", embed_slowly)
     monkeypatch.setattr(Meter, "note_decoded", lambda _, *seconds: noted.append(seconds))
     scrape(clips, store=tmp_path / "store", encoder=encoder)
     decoded, busy = zip(*noted, strict=True)
     assert (sum(decoded), max(decoded) < 3) == (pytest.approx(4), True)
-    assert sum(busy) >= 0.2 * 100 / 8
+    assert sum(busy) >= 0.3 * len(batches) > 0
