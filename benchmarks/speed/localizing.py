@@ -84,7 +84,8 @@ def stored(shards: list[list[Example]], model: Localizer, folder: Path) -> tuple
 
 def with_default_recipe(card: ModelCard) -> ModelCard:
     recipe = find_preset(card.preset, "default").stage1
-    return card.model_copy(update={"training": TrainingRun.model_construct(recipe=recipe)})
+    run, suppression = TrainingRun.model_construct(recipe=recipe), Suppression(repetition_weight=4)
+    return card.model_copy(update={"training": run, "suppression": suppression})
 
 
 def shards_to_label(data: Path) -> list[list[Example]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from localizer.classes.naming import Classifier, unit_length
 
-PROBE_SCALE = 15.0
+PROBE_SCALE = 8.0
 
 
 class Spread(NamedTuple):

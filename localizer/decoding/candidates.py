@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from localizer.decoding.nms import MIN_SCORE, cap_for_length
+from localizer.decoding.suppressing import with_repetition
 from localizer.grid import SnippetGrid, resample
 from localizer.model.localizer import Localizer
 from localizer.model.points import pyramid_points
@@ -58,8 +59,12 @@ def in_seconds(found: Proposals, grid: SnippetGrid, duration_seconds: float) -> 
     return Proposals(seconds, found.scores)[seconds[:, 1] > seconds[:, 0]]
 
 
-def candidates_in_seconds(model: Localizer, features: np.ndarray, grid: SnippetGrid) -> Proposals:
+def candidates_in_seconds(
+    model: Localizer, features: np.ndarray, grid: SnippetGrid, repetition_weight: float = 0
+) -> Proposals:
     """Before any suppression, and not clipped to the video."""
     seen, seen_grid = resample(features, grid, model.architecture.resample_to)
-    (candidates,) = find_candidates(model, [seen])
+    (candidates,) = with_repetition(
+        model, find_candidates(model, [seen]), [seen], repetition_weight
+    )
     return Proposals(seen_grid.to_seconds(candidates.segments), candidates.scores)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from localizer.decoding import batched
 from localizer.decoding.nms import soft_nms, vote
+from localizer.decoding.repetition import rescored
 from localizer.model.localizer import Localizer
 from localizer.segments import Proposals
 
@@ -14,6 +16,13 @@ def device_for(model: Localizer, videos: Sequence[Proposals]) -> torch.device | 
     """None where the loops are quicker: for one video, and for very long ones."""
     fits = len(videos) > 1 and max(map(len, videos)) <= batched.MOST_CANDIDATES
     return model.offset_scales.device if model.decodes_on_device and fits else None
+
+
+def with_repetition(
+    model: Localizer, videos: Sequence[Proposals], features: Sequence[np.ndarray], weight: float
+) -> list[Proposals]:
+    device = model.offset_scales.device if model.decodes_on_device else "cpu"
+    return [rescored(*video, weight, device) for video in zip(videos, features, strict=True)]
 
 
 def suppress(

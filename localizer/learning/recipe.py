@@ -54,7 +54,7 @@ class Recipe(Parameters):
     """How one stage trains."""
 
     name: RecipeName = "paper"
-    """`default` augments the videos, and its models label by consensus."""
+    """`default` augments the videos, and implies that its models label by consensus."""
     loss: str = part_name("focal_diou")
     proposer: str | None = part_name(None)
     """How its models make pseudo-labels, in place of the way that its name implies."""
@@ -77,6 +77,8 @@ class Recipe(Parameters):
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
     learns_classes: bool = added(False)
     """Whether its models get a probe for their labels' names."""
+    measures_repetition: bool = added(False)
+    """Whether its models get a `Suppression.repetition_weight` that fits their labels."""
     augmentation: Augmentation = added(Augmentation())
     """Not used by the paper's recipe."""
     soft_labels: SoftLabels | None = added(None)

@@ -27,8 +27,9 @@ class Detector:
             return propose(self._model, [video.features], self._grid, seconds, settings, limit)[0]
 
     def candidates(self, video: VideoFeatures) -> Proposals:
+        weight = self._card.suppression.repetition_weight
         with computing_in(self._dtype, self._device):
-            return candidates_in_seconds(self._model, video.features, self._grid)
+            return candidates_in_seconds(self._model, video.features, self._grid, weight)
 
     def pseudo_label(self, videos: Sequence[VideoFeatures]) -> dict[str, Proposals]:
         card = self._card

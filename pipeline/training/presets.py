@@ -11,6 +11,8 @@ from pipeline.messages.errors import ActionmineError
 PAPER_PRESET = "thumos14"
 _LABELED_SHARE = 0.25
 _TRUSTED_SCORE = 0.4
+# Consensus triples the cost of labeling, which is worth it only for a narrow model.
+_NARROWEST_FOR_ONE_PASS = 512
 
 
 class Preset(Parameters):
@@ -119,11 +121,11 @@ def find_preset(name: str, recipe: RecipeName = "paper", as_first_released: bool
     if recipe == "paper":
         return preset
     first, second = _CHANGES.get(name, ({}, {}))
-    both = {
-        "name": recipe,
-        "labeled_share": _LABELED_SHARE,
-        "learns_classes": not as_first_released,
-    }
+    both: dict[str, object] = {"name": recipe, "labeled_share": _LABELED_SHARE}
+    if not as_first_released:
+        both |= {"learns_classes": True, "measures_repetition": True}
+        if preset.architecture.width >= _NARROWEST_FOR_ONE_PASS:
+            both["proposer"] = "strict_pass"
     stages = {
         "stage1": preset.stage1.model_copy(update={**both, **first}),
         "stage2": preset.stage2.model_copy(

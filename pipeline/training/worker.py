@@ -20,6 +20,7 @@ from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add
 from pipeline.store.weights import load_localizer, serialize_weights
 from pipeline.training.curves import Curves
 from pipeline.training.job import HopelessJob, Job, Progress
+from pipeline.training.repetition import fitted_suppression
 from pipeline.training.stream import stream_batches
 from pipeline.workers.devices import localizer_dtype, takes_fast_paths
 
@@ -185,7 +186,7 @@ def _card(
         weights_digest=digest,
         space=job.store.space,
         architecture=job.architecture,
-        suppression=job.suppression,
+        suppression=fitted_suppression(job),
         preset=job.preset,
         training=run,
     )

@@ -7,16 +7,16 @@ import numpy as np
 from localizer.decoding import batched
 from localizer.decoding.candidates import find_candidates, in_seconds
 from localizer.decoding.nms import Suppression, Timeline, cap_for_length
-from localizer.decoding.suppressing import device_for, suppress
+from localizer.decoding.suppressing import device_for, suppress, with_repetition
 from localizer.grid import SnippetGrid, interpolate, stretched_positions
 from localizer.model.localizer import Localizer
 from localizer.segments import Proposals, tiou
 
 _STRETCHES = np.exp([0, -0.35, 0.35])
-_LEAST_SCORE = 0.02
+LEAST_SCORE = 0.02
 # Harsher than in detection: a second guess at one action helps AP, but would be a false label.
-_NMS_SIGMA = 0.15
-_VOTING_TIOU = 0.5
+NMS_SIGMA = 0.15
+VOTING_TIOU = 0.5
 _SEGMENTS_AT_ONCE = 128
 _TELLING_CANDIDATES = 8
 
@@ -54,8 +54,9 @@ def propose(
         sureness = np.array([_sureness(views[video]) for views in speeds])
         scores = np.average([one[video] for one in supports], 0, sureness**preference)
         candidates.append(Proposals(own.segments, scores))
+    candidates = with_repetition(model, candidates, videos, settings.repetition_weight)
     limits = [cap_for_length(settings.max_proposals, len(features)) for features in videos]
-    kept = suppress(model, candidates, limits, _NMS_SIGMA, _VOTING_TIOU)
+    kept = suppress(model, candidates, limits, NMS_SIGMA, VOTING_TIOU)
     return [
         in_seconds(own, grid, seconds) for own, seconds in zip(kept, durations_seconds, strict=True)
     ]
@@ -75,7 +76,7 @@ def support(segments: np.ndarray, view: Proposals) -> np.ndarray:
 
 
 def _sureness(view: Proposals) -> float:
-    return float(np.sort(view.scores)[-_TELLING_CANDIDATES:].sum()) + _LEAST_SCORE
+    return float(np.sort(view.scores)[-_TELLING_CANDIDATES:].sum()) + LEAST_SCORE
 
 
 def _candidates_at(
@@ -86,7 +87,7 @@ def _candidates_at(
         interpolate(video, stretched_positions(len(video), max(1, round(stretch * len(video)))))
         for video in videos
     ]
-    candidates = find_candidates(model, views, _LEAST_SCORE)
+    candidates = find_candidates(model, views, LEAST_SCORE)
     return [
         Proposals((found.segments + 0.5) * len(video) / len(view) - 0.5, found.scores)
         for video, view, found in zip(videos, views, candidates, strict=True)

@@ -1,0 +1,77 @@
+"""Raising the candidates that resemble the other actions in their video.
+
+An action that is repeated takes about as long each time, and unfolds in the same way. The model
+sees too little of a video to notice that.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from localizer.decoding.nms import cap_for_length, soft_nms
+from localizer.segments import Proposals, tiou
+
+_MOST_CANDIDATES, _MOST_PEERS = 1024, 32
+_MOST_WEIGHT, _LIKENESS_FOR_MOST_WEIGHT = 4, 0.08
+_PEER_NMS_SIGMA = 0.15
+_SAME_PLACE_TIOU = 0.05
+_LOG_LENGTH_DEVIATION = 0.5
+# In lengths of the segment: what comes before it, its thirds, and what follows.
+_PART_EDGES = np.array([-1 / 2, 0, 1 / 3, 2 / 3, 1, 3 / 2])
+
+
+def rescored(
+    candidates: Proposals, features: np.ndarray, weight: float, device: torch.device | str = "cpu"
+) -> Proposals:
+    """The best ones' logits gain `weight` times their likeness. Segments are on the grid."""
+    if not weight or len(candidates) < 2:
+        return candidates
+    limit = cap_for_length(_MOST_CANDIDATES, len(features))
+    best = np.argsort(-candidates.scores, kind="stable")[:limit]
+    factors = np.exp(weight * likeness(candidates[best], features, device))
+    scores = candidates.scores.copy()
+    raised = scores[best] * factors
+    scores[best] = raised / (raised + 1 - scores[best])
+    return Proposals(candidates.segments, scores)
+
+
+def fitting_weight(videos: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """From videos' features and true segments. It is 0 if a video's actions are not alike."""
+    means = []
+    for features, segments in videos:
+        segments = segments[np.diff(segments)[:, 0] > 0][:_MOST_CANDIDATES]
+        if len(segments):
+            means.append(likeness(Proposals(segments, np.ones(len(segments))), features).mean())
+    share = np.clip(np.mean(means) / _LIKENESS_FOR_MOST_WEIGHT, 0, 1) if means else 0
+    return round(float(_MOST_WEIGHT * share), 1)
+
+
+def likeness(
+    candidates: Proposals, features: np.ndarray, device: torch.device | str = "cpu"
+) -> np.ndarray:
+    """From -1 to 1: how like each one is to its peers, the best candidates at other places."""
+    segments = candidates.segments
+    peers, scores = soft_nms(candidates, _MOST_PEERS, sigma=_PEER_NMS_SIGMA)
+    weights = scores**2 * (tiou(segments[:, None], segments[peers]) < _SAME_PLACE_TIOU)
+    # As if there were one more peer that is like nothing, so that a few weak ones count little.
+    weights /= weights.sum(axis=1, keepdims=True) + candidates.scores.max() ** 2
+    lengths = np.log(np.diff(segments) + 0.5) / _LOG_LENGTH_DEVIATION
+    weights *= np.exp(-((lengths - lengths[peers, 0]) ** 2) / 2)
+    with torch.autocast(torch.device(device).type, enabled=False):
+        courses = _courses(segments, torch.tensor(features, device=device).float())
+        cosines = (courses @ courses[peers].T).cpu().numpy()
+    return (weights * cosines).sum(axis=1)
+
+
+def _courses(segments: np.ndarray, features: Tensor) -> Tensor:
+    """Of unit length: how the mean features of each segment's parts differ from one another."""
+    sums = F.pad((features - features.mean(dim=0)).cumsum(dim=0), (0, 0, 1, 0))
+    edges = features.new_tensor(segments[:, :1] + 0.5 + np.diff(segments) * _PART_EDGES)
+    inside = edges.clamp(0, len(features))
+    whole = inside.long().clamp(max=len(features) - 1)
+    at_edges = sums[whole].lerp_(sums[whole + 1], (inside - whole)[..., None])
+    parts = at_edges.diff(dim=1).div_(edges.diff(dim=1)[..., None])
+    return F.normalize(parts.sub_(parts.mean(dim=1, keepdim=True)).flatten(1), eps=1e-4)
