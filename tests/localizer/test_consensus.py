@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localizer.decoding.nms import Suppression
-from localizer.decoding.proposers import best_speeds
+from localizer.decoding.proposers import best_speeds, strict_pass
 from localizer.decoding.proposers.consensus import propose, support
 from localizer.grid import SnippetGrid
 from localizer.segments import Proposals, tiou
@@ -49,3 +49,16 @@ def test_any_length_and_a_model_that_finds_nothing(length, bias):
     (found,) = propose(model, [features], GRID, [length], Suppression())
     assert (len(found) > 0) == (bias == 0)
     assert ((found.segments >= 0) & (found.segments <= length)).all()
+
+
+def test_a_strict_pass_runs_the_model_once_and_keeps_one_guess_at_an_action(monkeypatch):
+    passes = []
+
+    def find(_, videos, least_score):
+        passes.append(videos)
+        return [Proposals(np.array([[19.5, 39.5], [19.5, 35.5]]), np.array([0.8, 0.8]))]
+
+    monkeypatch.setattr("localizer.decoding.proposers.single_pass.find_candidates", find)
+    (found,) = strict_pass.propose(random_model(), [np.zeros((100, 8))], GRID, [100], Suppression())
+    assert len(passes) == 1
+    assert found.scores == pytest.approx([0.8, 0.8 * np.exp(-0.64 / 0.15)])

@@ -3,6 +3,7 @@ import pytest
 import actionmine
 from pipeline.engines.local import LocalEngine
 from pipeline.store.models import require_model
+from pipeline.training.presets import find_preset
 from pipeline.training.settings import TrainingSettings
 from pipeline.workers.resources import Node
 from tests.samples import synthetic_store
@@ -53,3 +54,12 @@ def test_the_shape_and_the_length_are_settings(tmp_path):
     ]:
         with pytest.raises(actionmine.ActionmineError, match=message):
             actionmine.train(name="other", **options, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("preset", "proposer"), [("thumos14", "strict_pass"), ("small", None), ("conv", "best_speeds")]
+)
+def test_only_wide_models_of_this_release_label_in_one_pass(preset, proposer):
+    now = find_preset(preset, "default")
+    assert now.stage1.proposer == now.stage2.proposer == proposer
+    assert find_preset(preset, "default", as_first_released=True).stage1.proposer != "strict_pass"

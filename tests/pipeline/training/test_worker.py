@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 from functools import partial
@@ -8,9 +9,12 @@ import torch
 
 from localizer.learning.mean_teacher import MeanTeacher
 from localizer.learning.replay import Replayed
+from pipeline.detection.detector import Detector
 from pipeline.messages.errors import ActionmineError
+from pipeline.store.ledger import Ledger
 from pipeline.store.models import list_models, require_model
 from pipeline.store.weights import load_localizer
+from pipeline.store.whole_model import StoredModel
 from pipeline.training.job import TrainingVideos
 from pipeline.training.presets import PRESETS
 from pipeline.training.worker import train_model
@@ -109,3 +113,30 @@ def test_the_fingerprint_follows_data_and_settings_but_not_the_name(job):
     changes = [{"seed": 1}, {"videos": moved}, {"videos": job.videos[1:]}]
     assert all(replace(job, **change).fingerprint != job.fingerprint for change in changes)
     assert replace(job, name="other").fingerprint == job.fingerprint
+
+
+def test_a_model_keeps_how_alike_its_labels_are_and_detects_by_that(tmp_path):
+    store, annotations = synthetic_store(tmp_path / "store", tmp_path)
+    database = {}
+    for seed in range(2):
+        features = np.random.default_rng(seed).normal(0, 0.1, (100, store.space.dimension))
+        features[np.arange(100) % 25 >= 15, 0] += 1
+        add_shard(store, encoded(f"repeats{seed}", features.astype(np.float16)))
+        segments = store.space.grid.to_seconds(np.add.outer([0, 25, 50], [14.5, 24.5]))
+        actions = [{"label": "a", "segment": segment} for segment in segments.tolist()]
+        database[f"repeats{seed}"] = {"subset": "training", "annotations": actions}
+    annotations.write_text(json.dumps({"database": database}))
+    for recipe in ("default", "paper"):
+        train_model(stage1_job(store, annotations, recipe, steps=30, recipe=recipe), CPU)
+    card, papers = require_model(store, "default"), require_model(store, "paper")
+    assert (card.suppression.repetition_weight, papers.suppression.repetition_weight) == (4, 0)
+
+    (video,) = Ledger.read(store).stream_features(store, ["repeats0"])
+    without = card.model_copy(update={"suppression": papers.suppression})
+    ours, plain = (Detector(StoredModel(store, one)) for one in (card, without))
+    for found in (
+        lambda detector: detector.propose(video),
+        lambda detector: detector.candidates(video),
+        lambda detector: detector.pseudo_label([video])[video.id],
+    ):
+        assert found(ours).scores.max() > 1.2 * found(plain).scores.max()
