@@ -7,7 +7,7 @@ import numpy as np
 
 from localizer.classes.examples import Examples, class_agreement
 from localizer.classes.naming import unit_length
-from localizer.classes.probe import PROBE_SCALE, Probe, Spread
+from localizer.classes.probe import Probe, Spread, probe_scale
 
 _MAIN_DIRECTIONS = 96
 # Both in units of a channel's mean variance. The second is times the dimensions per segment.
@@ -109,7 +109,7 @@ def _name_pool(
     """Each pseudo-label's class, weighted by how sure that is."""
     in_context = np.concatenate([_in_context(actions, video_weight) for actions in pool])
     shares = np.concatenate([_within_video(np.zeros(len(actions), int)) for actions in pool])
-    logits = PROBE_SCALE * spread.whitened(in_context) @ weights.T
+    logits = probe_scale(len(weights)) * spread.whitened(in_context) @ weights.T
     correction = np.zeros(len(weights))
     for _ in range(20):
         odds = np.exp(logits + correction)

@@ -1,5 +1,6 @@
 """Classes that are learned from examples, and how they share one scale with names given as text."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,12 @@ import numpy as np
 
 from localizer.classes.naming import Classifier, unit_length
 
-PROBE_SCALE = 8.0
+_LEAST_SCALE, _SCALE_PER_LOG_CLASSES = 8.0, 2.6
+
+
+def probe_scale(num_classes: int) -> float:
+    """From cosines to logits. It grows, so that many rivals leave a right class its share."""
+    return max(_LEAST_SCALE, _SCALE_PER_LOG_CLASSES * math.log(num_classes))
 
 
 class Spread(NamedTuple):
@@ -45,7 +51,7 @@ class Probe:
     """The names' vectors, if they fit the examples."""
 
     def log_probabilities(self, pooled: np.ndarray) -> np.ndarray:
-        logits = PROBE_SCALE * self.spread.whitened(pooled) @ self.weights.T
+        logits = probe_scale(len(self.weights)) * self.spread.whitened(pooled) @ self.weights.T
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
     def classifier(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from localizer.classes.examples import Examples, class_agreement, examples_of
 from localizer.classes.fitting import fit_probe, names_fit
 from localizer.classes.naming import Classifier, unit_length
+from localizer.classes.probe import Probe, Spread
 from localizer.grid import SnippetGrid
 
 DIMENSION = 32
@@ -107,3 +108,12 @@ def test_background_stretches_avoid_the_actions():
     examples = examples_of(features, grid, np.array([[20.0, 30]]), [0])
     np.testing.assert_allclose(examples.actions, [[0, 1]], atol=1e-6)
     np.testing.assert_allclose(examples.background, [[1, 0]] * 8, atol=1e-6)
+
+
+@pytest.mark.parametrize("num_classes", [2, 20, 400])
+def test_a_fair_likeness_names_a_class_however_many_there_are(num_classes):
+    axes = np.eye(num_classes + 1)
+    spread = Spread(np.zeros(num_classes + 1), axes[:0], np.zeros(0), rest=1, floor=1)
+    probe = Probe(axes[:-1], axes[:-1], spread, video_weight=0)
+    at_a_cosine_of_half = 0.5 * axes[:1] + np.sqrt(0.75) * axes[-1:]
+    assert np.exp(probe.log_probabilities(at_a_cosine_of_half)[0, 0]) > 0.7
