@@ -144,6 +144,12 @@ def _own_signal_handlers() -> Iterator[None]:
     handlers = {number: signal.getsignal(number) for number in numbers}
     try:
         yield
+    except SystemExit as stop:
+        # SIGTERM came while Ray's handler was in place.
+        own = handlers.get(signal.SIGTERM)
+        if stop.code == signal.SIGTERM and callable(own):
+            own(signal.SIGTERM, None)
+        raise
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

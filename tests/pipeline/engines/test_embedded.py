@@ -153,10 +153,8 @@ def test_a_failure_in_a_worker_is_a_short_message(namespace, tmp_path):
     assert namespace.leftovers() == []
 
 
-@pytest.mark.parametrize(
-    ("moment", "number"),
-    [("start", signal.SIGINT), ("training", signal.SIGINT), ("training", signal.SIGTERM)],
-)
+@pytest.mark.parametrize("moment", ["start", "training"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_leaves_nothing(namespace, tmp_path, moment, number):
     _, annotations = synthetic_store(tmp_path / "store", tmp_path)
     reached = {
