@@ -61,6 +61,8 @@ def new_model() -> Localizer:
     torch.manual_seed(0)
     model = build_localizer(DIMENSION, SHAPE)
     model.offset_head.output.bias.data += 2
+    # A new model scores 0.01, which is under the default recipe's least score.
+    model.actionness_head.output.bias.data += 3
     return model
 
 
