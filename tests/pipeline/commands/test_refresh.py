@@ -32,13 +32,14 @@ def spoiled(place, write):
 
 
 def test_the_gate_promotes_a_better_model_and_rejects_one_from_spoiled_labels(place, write):
-    weak = refresh(place)
+    # With the true labels, three steps can be enough to find a video's actions.
+    weak = refresh(place, annotations=spoiled(place, write))
     assert (weak.gate.outcome, weak.gate.previous) == ("promoted", None)
 
     options = {"steps": 60, "threshold": "auto"}
     good = refresh(place, **options)
     assert (good.gate.outcome, good.gate.previous) == ("promoted", weak.current)
-    assert good.gate.gain.interval[0] > 0
+    assert good.gate.gain.interval[0] > 20
     assert f"scores higher than {weak.current}" in good.summary()
     listed = actionmine.detect(["v6", "v7"], store=place[0].storage.location)
     assert (listed.cutoff, len(listed.hits)) == (good.scores[good.current].cutoff, 4)
