@@ -36,7 +36,7 @@ def score(annotations: Annotations, store: Store) -> str:
         segments = Proposals(segments_of(entry.actions), np.ones(len(classes)), classes)
         labels.append(VideoLabels(segments, seconds[video]))
     scheme = scheme_for(labels, len(names), _FINEST_SECONDS)
-    steps = steps_for(sum(map(seconds.get, training)) / scheme.step_seconds, has_pool=False)
+    steps = steps_for(sum(map(seconds.get, training)) / scheme.step_seconds, is_stage2=False)
     features, sources = [videos[video].features for video in training], {"": source_of(store.space)}
     timeline = Fitting(scheme, labels, sources, lambda _: features, steps).run(torch.device("cpu"))
 

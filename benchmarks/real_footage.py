@@ -80,7 +80,7 @@ class Footage:
                 found = actionmine.detect(
                     store=store, model=model, annotations=file, subset="test", named=True
                 )
-                figures[name] = self.score(_pairs(found.hits), labels=labels)
+                figures[name] = self.score(pairs_of(found.hits), labels=labels)
             return figures
 
         return self.kept(f"{Path(labels).stem}-{seed}", measure)
@@ -144,7 +144,7 @@ class Footage:
                 name: actionmine.detect(videos, store=self.store, model=model, named=True)
                 for name, videos in {"before": list(files), "moved": [moved]}.items()
             }
-            return {name: self.score(_pairs(own.hits), files) for name, own in results.items()}
+            return {name: self.score(pairs_of(own.hits), files) for name, own in results.items()}
 
         return self.kept(f"camera-{seed}", measure)
 
@@ -190,7 +190,7 @@ class Clock:
         return np.array([time.perf_counter(), sum(psutil.Process().cpu_times()[:4])])
 
 
-def _pairs(hits: Iterable[Any]) -> list[tuple[str, Segment]]:
+def pairs_of(hits: Iterable[Any]) -> list[tuple[str, Segment]]:
     return [(hit.video, Segment(*hit.segment, hit.label, hit.score)) for hit in hits]
 
 

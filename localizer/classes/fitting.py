@@ -21,6 +21,9 @@ _ROUNDS = 2
 _BALANCE = 0.7
 # The pool may hold actions of no class, so it cannot outweigh a class's labels by more than this.
 _MOST_POOL_WEIGHT = 3.0
+# Classes without examples begin as clusters of the pool around their names' vectors.
+_CLUSTER_ROUNDS, _CLUSTER_SCALE, _ROUNDS_WITH_CLUSTERS = 6, 20.0, 3
+_TEXT_IN_A_CLUSTER, _LABEL_IN_A_CLUSTER = 2.0, 2.0
 
 
 class _Rows(NamedTuple):
@@ -32,13 +35,56 @@ class _Rows(NamedTuple):
         return _Rows(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
+class _Pool(NamedTuple):
+    """Holds the pseudo-labels' features, alone and in the context of their videos."""
+
+    features: np.ndarray  # (N, D)
+    in_context: np.ndarray  # (N, D)
+    shares: np.ndarray  # (N,)
+    video_weight: float
+
+    @classmethod
+    def of(cls, videos: Sequence[np.ndarray], video_weight: float) -> "_Pool":
+        in_context = [_in_context(actions, video_weight) for actions in videos]
+        shares = [_within_video(np.zeros(len(actions), int)) for actions in videos]
+        features, mixed, weights = map(np.concatenate, (videos, in_context, shares))
+        return cls(features, mixed, weights, video_weight)
+
+    def belonging(self, weights: np.ndarray, spread: Spread) -> np.ndarray:
+        logits = probe_scale(len(weights)) * spread.whitened(self.in_context) @ weights.T
+        return self.balanced(logits)
+
+    def balanced(self, logits: np.ndarray) -> np.ndarray:
+        """Returns `(N, C)` probabilities under which no class takes most of the pool."""
+        count, correction = logits.shape[1], np.zeros(logits.shape[1])
+        for _ in range(20):
+            odds = np.exp(logits + correction)
+            belonging = odds / odds.sum(axis=1, keepdims=True)
+            surplus = self.shares @ belonging / self.shares.sum() * count
+            correction = _BALANCE * (correction - np.log(surplus + 1e-3))
+        return belonging
+
+    def named(self, belonging: np.ndarray, labeled: _Rows) -> _Rows:
+        """Gives each pseudo-label its likeliest class, and a weight for how sure that is."""
+        classes, weights = belonging.argmax(axis=1), self.shares * belonging.max(axis=1) ** 2
+        own = np.bincount(labeled.classes, labeled.weights, belonging.shape[1])
+        added = np.bincount(classes, weights, len(own))
+        damping = np.minimum(1, _MOST_POOL_WEIGHT * own / np.maximum(added, 1e-12))
+        return _Rows(self.features, classes, weights * np.where(own > 0, damping, 1)[classes])
+
+
 def fit_probe(
     labeled: Sequence[Examples],
     num_classes: int,
     texts: np.ndarray | None = None,
     pool: Sequence[np.ndarray] = (),
+    further: np.ndarray | None = None,
 ) -> Probe:
-    """Fits the probe. Every class needs an example. `pool` has each video's pseudo-labels."""
+    """Fits the probe. Every class needs an example. `pool` has each video's pseudo-labels.
+
+    `further` has the vectors of names without an example. They are learned from the pool and follow
+    the others, but only if `texts` has shown that such vectors fit these features.
+    """
     background = [video.background for video in labeled]
     labeled = [video for video in labeled if len(video.actions)]
     pool = [actions for actions in pool if len(actions)]
@@ -57,17 +103,19 @@ def fit_probe(
         in_context = [_in_context(video.actions, video_weight) for video in labeled]
         rows = rows.joined(rows._replace(features=np.concatenate(in_context)))
 
+    if pool and texts is not None and further is not None and len(further):
+        texts = np.concatenate([texts, unit_length(further)])
+        spread = _spread_of(np.concatenate([known, *pool]))
+        return _with_further(rows, means, _Pool.of(pool, video_weight), spread, texts)
+
     spread = _spread_of(known)
     weights = _regress(rows, spread, texts)
     for number in range(_ROUNDS if pool else 0):
-        guessed = _name_pool(pool, weights, spread, video_weight)
+        unnamed = _Pool.of(pool, video_weight)
+        guessed = unnamed.named(unnamed.belonging(weights, spread), rows)
         if number == 0:
             # Only now: the pool varies most between its classes, which whitening would hide.
             spread = _spread_of(np.concatenate([known, *pool]))
-        own = np.bincount(rows.classes, rows.weights)
-        added = np.bincount(guessed.classes, guessed.weights, num_classes)
-        damping = np.minimum(1, _MOST_POOL_WEIGHT * own / np.maximum(added, 1e-12))
-        guessed = guessed._replace(weights=guessed.weights * damping[guessed.classes])
         weights = _regress(rows.joined(guessed), spread, texts)
     return Probe(weights, means, spread, video_weight, texts)
 
@@ -103,21 +151,25 @@ def _regress(rows: _Rows, spread: Spread, texts: np.ndarray | None) -> np.ndarra
     return unit_length(weights + _TEXT_WEIGHT * spread.scaled(texts - texts.mean(axis=0)))
 
 
-def _name_pool(
-    pool: Sequence[np.ndarray], weights: np.ndarray, spread: Spread, video_weight: float
-) -> _Rows:
-    """Gives each pseudo-label its likeliest class, and a weight for how sure that is."""
-    in_context = np.concatenate([_in_context(actions, video_weight) for actions in pool])
-    shares = np.concatenate([_within_video(np.zeros(len(actions), int)) for actions in pool])
-    logits = probe_scale(len(weights)) * spread.whitened(in_context) @ weights.T
-    correction = np.zeros(len(weights))
-    for _ in range(20):
-        odds = np.exp(logits + correction)
-        belonging = odds / odds.sum(axis=1, keepdims=True)
-        surplus = shares @ belonging / shares.sum() * len(weights)
-        correction = _BALANCE * (correction - np.log(surplus + 1e-3))
-    sureness = belonging.max(axis=1) ** 2
-    return _Rows(np.concatenate(pool), belonging.argmax(axis=1), shares * sureness)
+def _with_further(
+    rows: _Rows, means: np.ndarray, pool: _Pool, spread: Spread, texts: np.ndarray
+) -> Probe:
+    """Clusters the pool around all names, and then refits the probe to its own answers."""
+    count, centres = len(texts), texts
+    labeled = (np.eye(count)[rows.classes].T * rows.weights) @ rows.features
+    for _ in range(_CLUSTER_ROUNDS):
+        belonging = pool.balanced(_CLUSTER_SCALE * pool.in_context @ centres.T)
+        members = (belonging.T * pool.shares) @ pool.in_context + _LABEL_IN_A_CLUSTER * labeled
+        centres = unit_length(_TEXT_IN_A_CLUSTER * texts + unit_length(members))
+    # A class that wins no pseudo-label is left with its cluster's mean.
+    fallback = _Rows(unit_length(members), np.arange(count), np.full(count, 1e-6))
+    for _ in range(_ROUNDS_WITH_CLUSTERS):
+        guessed = pool.named(belonging, rows)
+        guessed = guessed.joined(guessed._replace(features=pool.in_context))
+        weights = _regress(rows.joined(guessed).joined(fallback), spread, texts)
+        belonging = pool.belonging(weights, spread)
+    means = np.concatenate([means, fallback.features[len(means) :]])
+    return Probe(weights, means, spread, pool.video_weight, texts)
 
 
 def _within_video(classes: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Scores classes that were learned from examples, on one scale with names given as text."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,11 @@ class Probe:
     video_weight: float
     texts: np.ndarray | None = None  # (C, D)
     """These are the names' vectors, if they fit the examples."""
+
+    def of_first(self, count: int) -> "Probe":
+        """Returns the probe of its first classes alone."""
+        texts = None if self.texts is None else self.texts[:count]
+        return replace(self, weights=self.weights[:count], means=self.means[:count], texts=texts)
 
     def log_probabilities(self, pooled: Array) -> Array:
         weights = beside(pooled, self.weights)

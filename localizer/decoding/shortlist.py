@@ -10,6 +10,8 @@ from localizer.segments import Proposals, tiou
 _SAME_ACTION_TIOU = 0.2
 _SAME_ACTION_SHARE = 0.7
 _MATCH_TIOU = 0.5
+# The weakest pseudo-labels are right about this often, and the stronger ones more often.
+_TRUSTED_CHANCE = 0.4
 
 
 def distinct(proposals: Proposals) -> np.ndarray:
@@ -35,8 +37,22 @@ def best_cutoff(
     ranking = rank_detections(lists, truth, [_MATCH_TIOU], unknown)
     if not ranking.hits.any():
         return None
-    scores = np.sort(np.concatenate([proposals.scores for proposals in lists.values()]))[::-1]
     f1 = 2 * ranking.hits[0].cumsum() / (ranking.counted[0].cumsum() + ranking.num_true.sum())
-    last = int(f1.argmax())
-    # Half way to the next, so that it does not sit on one video's score.
-    return float(scores[last] + np.append(scores, 0)[last + 1]) / 2
+    return _score_below(int(f1.argmax()), lists)
+
+
+def trusted_score(
+    found: Mapping[str, Proposals],
+    truth: Mapping[str, np.ndarray],
+    unknown: Mapping[str, np.ndarray] | None = None,
+) -> float:
+    """Returns the score from which proposals are right often enough to be pseudo-labels, or 1."""
+    ranking = rank_detections(found, truth, [_MATCH_TIOU], unknown)
+    surplus = (ranking.hits[0] - _TRUSTED_CHANCE * ranking.counted[0]).cumsum()
+    return _score_below(int(surplus.argmax()), found) if surplus.max(initial=0) > 0 else 1.0
+
+
+def _score_below(rank: int, found: Mapping[str, Proposals]) -> float:
+    """It lies half way to the next, so that it does not sit on one video's score."""
+    scores = np.sort(np.concatenate([proposals.scores for proposals in found.values()]))[::-1]
+    return float(scores[rank] + np.append(scores, 0)[rank + 1]) / 2

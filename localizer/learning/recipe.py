@@ -78,8 +78,12 @@ class Recipe(Parameters):
     """In a short run the decay shrinks until `steps * (1 - decay)` reaches this."""
     learns_classes: bool = False
     """If true, its models get a probe for their labels' names."""
+    learns_from_names: bool = False
+    """If true, the probe learns the given classes that have no example from the pool."""
     learns_timeline: bool = False
     """If true, its models get a timeline where the labels have names or there are more streams."""
+    knows_footage: bool = False
+    """If true, its models notice footage that is unlike their labeled actions."""
     measures_repetition: bool = False
     """If true, its models get a `Suppression.repetition_weight` that fits their labels."""
     augmentation: Augmentation = Augmentation()

@@ -14,8 +14,6 @@ from localizer.timeline.schedule import STEPS_IN_A_BATCH
 from localizer.timeline.scheme import Scheme
 from localizer.timeline.targets import Targets
 
-GUESSED = -1
-"""This is the fold of a step whose targets are a teacher's. No member leaves it out."""
 _GUESSED_SHARE = 0.6
 _MOST_LOG_SPEED = 0.35
 _DROPPED_CHANNELS, _NOISE = 0.3, 0.3
@@ -26,8 +24,10 @@ _MOST_SHIFT, _MOST_LOG_ZOOM, _MOST_LOG_GAIN = 0.1, 0.1, 0.3
 class Lesson(NamedTuple):
     """Holds what one video teaches."""
 
-    targets: Targets
+    targets: Sequence[Targets]
+    """Each member has its own."""
     folds: np.ndarray  # (T,) the member that must not learn each step
+    is_guessed: bool = False
 
 
 class Crops(NamedTuple):
@@ -56,7 +56,10 @@ class CropDrawer:
 
         self._source, self._members, self._device = source, members, device
         self._features = joined(inputs)
-        self.targets = [joined(own) for own in zip(*(one.targets for one in lessons), strict=True)]
+        in_turn = [lesson.targets[member] for member in range(members) for lesson in lessons]
+        self.targets = [joined(own) for own in zip(*in_turn, strict=True)]
+        """Each field has all steps of the first member, then those of the second, and so on."""
+        self._is_guessed = joined([np.full(len(one.folds), one.is_guessed) for one in lessons])
         self._folds = joined([lesson.folds for lesson in lessons])
         lengths = np.array([len(own) for own in inputs])
         self._ends = torch.from_numpy(lengths.cumsum()).to(device)
@@ -71,9 +74,9 @@ class CropDrawer:
 
     def _chances_for(self, member: int) -> Tensor:
         """Returns how likely each step is to be the centre of one of this member's crops."""
-        _, presence, _, weights = self.targets
+        _, presence, _, weights = (own.chunk(self._members)[member] for own in self.targets)
         usable = (weights.amax(dim=1) * (self._folds != member)).double()
-        chances, is_guessed = torch.zeros_like(usable), self._folds == GUESSED
+        chances, is_guessed = torch.zeros_like(usable), self._is_guessed
         for part, share in [(is_guessed, _GUESSED_SHARE), (~is_guessed, 1 - _GUESSED_SHARE)]:
             # Half of the crops lie around an action, however rare actions are.
             for among in (usable * part, usable * part * presence.amax(dim=1)):
@@ -94,8 +97,9 @@ class CropDrawer:
         valid = rows < end[..., None]
         rows = torch.minimum(rows, end[..., None] - 1)
 
-        *targets, weights = (F.embedding(rows, own) for own in self.targets)
         own_folds = torch.arange(self._members, device=self._device)[:, None, None]
+        own_rows = rows + own_folds * len(self._folds)
+        *targets, weights = (F.embedding(own_rows, own) for own in self.targets)
         weights *= (valid & (self._folds[rows] != own_folds))[..., None]
         features = F.embedding(rows, self._features).float()
         if self._source.flow_shape:

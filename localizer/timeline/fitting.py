@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from localizer.timeline.calibration import try_decoding
-from localizer.timeline.crops import GUESSED, CropDrawer, Lesson
+from localizer.timeline.crops import CropDrawer, Lesson
 from localizer.timeline.decoding import DECODINGS
 from localizer.timeline.folds import MEMBERS, assign_folds, holds_out_videos
 from localizer.timeline.fusion import (
@@ -46,7 +46,7 @@ class Fitting:
     seed: int = 0
     probe: StepProbe | None = None
     """It was fitted to all labels, on the first stream."""
-    guessed: Sequence[Targets] = ()
+    guessed: Sequence[Lesson] = ()
     """These are a teacher's answers for unlabeled videos."""
 
     def run(self, device: torch.device, on_step: Callable[[], None] = lambda: None) -> Timeline:
@@ -64,8 +64,7 @@ class Fitting:
         scheme, features = self.scheme, self.read(stream)
         rows = 1 + _SAMPLED_ROWS // len(features)
         reduction = Reduction.fitted(source, [sample_of(own, source, rows) for own in features])
-        lessons = [*self._lessons]
-        lessons += [Lesson(own, np.full(len(own.weights), GUESSED)) for own in self.guessed]
+        lessons = [*self._lessons, *self.guessed]
         inputs = [
             reduction.apply(own, source, scheme, len(lesson.folds))
             for own, lesson in zip(features, lessons, strict=True)
@@ -77,13 +76,13 @@ class Fitting:
         teacher = train_network(student, drawer, scheme, steps_of(source, self.steps), on_step)
         reader = Reader(stream, source, reduction, teacher)
         labeled = zip(inputs, self._lessons, strict=False)
-        by_video = [reader.opinions(own, scheme, lesson.folds) for own, lesson in labeled]
+        by_video = [reader.answers(own, scheme).of(lesson.folds) for own, lesson in labeled]
         return reader, [_end_to_end(own) for own in zip(*by_video, strict=True)]
 
     def fit_to(self, held_out: Mapping[str, Opinion]) -> Fitted:
         """Weighs the held-out opinions, and learns how often their joint answer is right."""
         scheme, videos = self.scheme, self.videos
-        truth = joined_targets([lesson.targets for lesson in self._lessons])
+        truth = joined_targets([lesson.targets[0] for lesson in self._lessons])
         true_classes = np.concatenate([video.segments.classes for video in videos])
         count = len(true_classes)
 
@@ -95,7 +94,7 @@ class Fitting:
         boundary = for_boundary.join(parts)
         parts = {name: own.classes for name, own in held_out.items()}
         if self.probe:
-            parts[PROBE] = self._held_out_probe(presence, self.probe.probe.texts)
+            parts[PROBE] = self._held_out_probe(presence)
         for_classes = weigh_classes(parts, self._learnable(truth), scheme, count)
         classes = join_classes(for_classes, parts, scheme)
 
@@ -129,7 +128,8 @@ class Fitting:
     def _lessons(self) -> list[Lesson]:
         scheme = self.scheme
         targets = [targets_of(v, scheme, scheme.num_steps(v.duration_seconds)) for v in self.videos]
-        return list(map(Lesson, targets, assign_folds(targets, self.seed)))
+        folds = assign_folds(targets, self.seed)
+        return [Lesson([own] * MEMBERS, fold) for own, fold in zip(targets, folds, strict=True)]
 
     def _by_video(self, rows: np.ndarray) -> list[np.ndarray]:
         return np.split(rows, np.cumsum([len(lesson.folds) for lesson in self._lessons])[:-1])
@@ -140,13 +140,27 @@ class Fitting:
         is_taught = np.stack([truth.classes[folds != m].sum(axis=0) >= 1 for m in range(MEMBERS)])
         return truth.classes * truth.weights[:, self.scheme.track_of] * is_taught[folds]
 
-    def _held_out_probe(self, presence: np.ndarray, texts: np.ndarray | None) -> np.ndarray:
-        scheme, folds = self.scheme, [lesson.folds for lesson in self._lessons]
+    @cached_property
+    def member_probes(self) -> list[StepProbe | None]:
+        """Each has learned from the same labels as its member."""
+        if self.probe is None:
+            return [None] * MEMBERS
+        folds, (features, source) = [lesson.folds for lesson in self._lessons], self._first_stream()
+        texts = self.probe.probe.texts
+        return [
+            probe_without(fold, self.videos, features, folds, source.grid, self.scheme, texts)
+            for fold in range(MEMBERS)
+        ]
+
+    def _first_stream(self) -> tuple[list[np.ndarray], Source]:
         name, source = next(iter(self.sources.items()))
-        features = self.read(name)[: len(self.videos)]
+        return self.read(name)[: len(self.videos)], source
+
+    def _held_out_probe(self, presence: np.ndarray) -> np.ndarray:
+        scheme, folds = self.scheme, [lesson.folds for lesson in self._lessons]
+        features, source = self._first_stream()
         result = np.zeros((len(presence), scheme.num_classes), np.float32)
-        for fold in range(MEMBERS):
-            probe = probe_without(fold, self.videos, features, folds, source.grid, scheme, texts)
+        for fold, probe in enumerate(self.member_probes):
             each = zip(
                 self._by_video(result), self._by_video(presence), features, folds, strict=True
             )

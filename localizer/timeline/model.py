@@ -1,7 +1,7 @@
 """Defines a trained timeline, which turns a video's streams into segments and points."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +20,28 @@ from localizer.timeline.summary import Fitted
 _STEPS_AT_ONCE = 4096
 
 
+class Answers(NamedTuple):
+    """Holds the fields of `Opinion` for each reach and member, as `(REACHES, M, T, ...)`."""
+
+    classes: torch.Tensor
+    presence: torch.Tensor
+    boundary: torch.Tensor
+
+    def of_all(self) -> list[Opinion]:
+        """Returns the members' joint opinion for each reach."""
+        # Probabilities are averaged, since a member may never have seen a rare class.
+        classes = self.classes.logsumexp(dim=1) - math.log(self.classes.shape[1])
+        return _as_opinions([classes, self.presence.mean(dim=1), self.boundary.mean(dim=1)])
+
+    def of(self, members: np.ndarray | int) -> list[Opinion]:
+        """Returns for each reach the opinion of one member, or of each step's own member."""
+        return _as_opinions([part[:, members, np.arange(part.shape[2])] for part in self])
+
+
+def _as_opinions(parts: list[torch.Tensor]) -> list[Opinion]:
+    return [Opinion(*(part.numpy() for part in own)) for own in zip(*parts, strict=True)]
+
+
 class Reader(NamedTuple):
     """Holds all that forms an opinion from one stream."""
 
@@ -29,23 +51,13 @@ class Reader(NamedTuple):
     network: Network
 
     @torch.inference_mode()
-    def opinions(
-        self, inputs: np.ndarray, scheme: Scheme, members: np.ndarray | None = None
-    ) -> list[Opinion]:
-        """Returns one for each reach. It is that of all members, or of each step's own member."""
+    def answers(self, inputs: np.ndarray, scheme: Scheme) -> Answers:
         margin, pieces = 2**scheme.blocks, []
         for first in range(0, len(inputs), _STEPS_AT_ONCE):
             low, end = max(0, first - margin), first + _STEPS_AT_ONCE
             parts = split_outputs(self._outputs(inputs[low : end + margin]), scheme)
             pieces.append([part[:, :, first - low : end - low] for part in parts])
-        classes, *logits = (torch.cat(own, dim=2).cpu() for own in zip(*pieces, strict=True))
-        if members is None:
-            # Probabilities are averaged, since a member may never have seen a rare class.
-            classes = classes.logsumexp(dim=1) - math.log(self.network.members)
-            joined = [classes, *(part.mean(dim=1) for part in logits)]
-        else:
-            joined = [part[:, members, np.arange(len(inputs))] for part in (classes, *logits)]
-        return [Opinion(*(part.numpy() for part in own)) for own in zip(*joined, strict=True)]
+        return Answers(*(torch.cat(own, dim=2).cpu() for own in zip(*pieces, strict=True)))
 
     def _outputs(self, inputs: np.ndarray) -> torch.Tensor:
         """Returns `(REACHES, M, T, ...)` logits."""
@@ -100,21 +112,53 @@ class Timeline:
 
     def opinion(self, streams: Mapping[str, np.ndarray], duration_seconds: float) -> Opinion:
         """Returns the joint opinion of the streams at hand, of which the first must be one."""
-        fitted, scheme = self.fitted, self.fitted.scheme
-        opinions: dict[str, Opinion] = {}
+        answers = self._answers(streams, duration_seconds)
+        return self._joined(
+            {name: own.of_all() for name, own in answers.items()}, streams, self.probe
+        )
+
+    def member_opinions(
+        self,
+        streams: Mapping[str, np.ndarray],
+        duration_seconds: float,
+        probes: Sequence[StepProbe | None],
+    ) -> list[Opinion]:
+        """Returns each member's joint opinion of the streams, with that member's own probe."""
+        answers = self._answers(streams, duration_seconds)
+        return [
+            self._joined({name: own.of(member) for name, own in answers.items()}, streams, probe)
+            for member, probe in enumerate(probes)
+        ]
+
+    def _answers(
+        self, streams: Mapping[str, np.ndarray], duration_seconds: float
+    ) -> dict[str, Answers]:
+        scheme, answers = self.fitted.scheme, {}
+        steps = scheme.num_steps(duration_seconds)
         for name, reader in self.readers.items():
             if reader.stream in streams:
-                steps = scheme.num_steps(duration_seconds)
                 inputs = reader.reduction.apply(
                     streams[reader.stream], reader.source, scheme, steps
                 )
-                opinions |= by_reach(name, reader.opinions(inputs, scheme))
+                answers[name] = reader.answers(inputs, scheme)
+        return answers
+
+    def _joined(
+        self,
+        views: Mapping[str, list[Opinion]],
+        streams: Mapping[str, np.ndarray],
+        probe: StepProbe | None,
+    ) -> Opinion:
+        fitted, scheme = self.fitted, self.fitted.scheme
+        opinions: dict[str, Opinion] = {}
+        for name, reaches in views.items():
+            opinions |= by_reach(name, reaches)
         presence = fitted.presence.join({name: own.presence for name, own in opinions.items()})
         boundary = fitted.boundary.join({name: own.boundary for name, own in opinions.items()})
         classes = {name: own.classes for name, own in opinions.items()}
-        if self.probe:
+        if probe:
             stream, source, *_ = next(iter(self.readers.values()))
-            classes[PROBE] = self.probe.opinion(streams[stream], source.grid, scheme, presence)
+            classes[PROBE] = probe.opinion(streams[stream], source.grid, scheme, presence)
         return Opinion(join_classes(fitted.classes, classes, scheme), presence, boundary)
 
     def events(self, opinion: Opinion, duration_seconds: float) -> Proposals:

@@ -1,14 +1,43 @@
 """Turns a timeline's answer for an unlabeled video into targets for the next timeline."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from localizer.metrics.spans import is_within
 from localizer.segments import Proposals
+from localizer.timeline.crops import Lesson
 from localizer.timeline.fusion import Opinion
+from localizer.timeline.model import Timeline
+from localizer.timeline.probing import StepProbe
 from localizer.timeline.scheme import Scheme, VideoLabels
 from localizer.timeline.targets import Targets, targets_of
 
+_NO_MEMBER = -1
 
-def guessed_targets(
+
+def guessed_lesson(
+    teacher: Timeline,
+    probes: Sequence[StepProbe | None],
+    streams: Mapping[str, np.ndarray],
+    duration_seconds: float,
+    familiar: np.ndarray,
+) -> Lesson:
+    """Each member is taught by the teacher's member that has left out the same labels.
+
+    Otherwise those labels would reach it through the pool, and cross-validation would flatter it.
+    Outside the `(M, 2)` familiar seconds, the teacher is not believed at all.
+    """
+    scheme, targets = teacher.fitted.scheme, []
+    times = scheme.centres(scheme.num_steps(duration_seconds))
+    is_familiar = is_within(np.stack([times, times], axis=1), familiar)
+    for opinion in teacher.member_opinions(streams, duration_seconds, probes):
+        own = _targets(opinion, teacher.events(opinion, duration_seconds), scheme, duration_seconds)
+        targets.append(own._replace(weights=own.weights * is_familiar[:, None]))
+    return Lesson(targets, np.full(len(times), _NO_MEMBER), is_guessed=True)
+
+
+def _targets(
     opinion: Opinion, events: Proposals, scheme: Scheme, duration_seconds: float
 ) -> Targets:
     """The events rest on all streams, the whole video, and the labels' order and lengths.

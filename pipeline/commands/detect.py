@@ -95,7 +95,10 @@ def detect(
     prompted = partial(classifier_from_prompts, opened) if opened else None
     namers = Vocabulary(space, keeper, prompted).namers(classes.read_names(), naming, for_people)
     _say_what_names(keeper, namers, bool(has_classes))
-    finder = Finder(space.grid, loaded, given, namers, settings, computing.precision)
+    any_footage = naming.open_set is False
+    finder = Finder(
+        space.grid, loaded, given, namers, settings, computing.precision, any_footage=any_footage
+    )
     engine = choose_engine("ray" if computing.engine == "ray" else "local", None)
 
     results: Results = {}
@@ -149,6 +152,7 @@ def detect(
         cutoff=ranking.cutoff.value if for_people else None,
         cutoff_basis=ranking.cutoff.basis if for_people else None,
         quality=ranking.quality() if for_people else None,
+        unfamiliar=ranking.unfamiliar_videos,
         files=list(map(str, files)),
         made_with=made_with,
     )

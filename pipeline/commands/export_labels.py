@@ -144,22 +144,19 @@ def _entries_of_set(
 ) -> tuple[dict[str, dict[str, Any]], int]:
     """Returns each video's entry, and how many videos have no pseudo-label."""
     namers = _namers_of(store, label_set) if named else None
-    database, empty = {}, 0
+    database, shards = {}, set(label_set.shards)
     for video, found in stream_labels(
         store, ledger, label_set.folder, label_set.shards, label_set.threshold
     ):
-        if video in barred:
-            continue
         # ActionFormer's training fails on a video without segments.
-        if not len(found):
-            empty += 1
-        else:
+        if len(found) and video not in barred:
             seconds = ledger.stored[video].duration_seconds
             database[video] = database_entry(found, seconds, store.space.fps, subset)
     if namers:
         for features in ledger.stream_features(store, database):
             _add_classes(database[features.id]["annotations"], features, namers, store.space.grid)
-    return database, empty
+    total = sum(row.shard in shards for v, row in ledger.stored.items() if v not in barred)
+    return database, total - len(database)
 
 
 def _entries_of_hits(

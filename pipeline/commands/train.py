@@ -105,7 +105,7 @@ def train(
             wanted = videos_named_in(pool, IdIndex(ledger.stored), pool_subset) if pool else None
             has_labels = read_has_labels(opened, ledger, label_set)
             unlabeled = select_pool(label_set, has_labels, labeled.barred, wanted, pool_size)
-            if not unlabeled.videos:
+            if not unlabeled.teaches(streams.others):
                 raise ActionmineError(unlabeled.describe())
             say(unlabeled.describe())
         engine = choose_engine(computing.engine, training.workers)

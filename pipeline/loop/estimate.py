@@ -65,19 +65,21 @@ class Estimator:
         """Returns each due step's cost. The scrape goes first, since it tells the videos'
         lengths."""
         due = [step for step in steps if step.due]
-        new_models = sum(step.name.startswith("stage") for step in due)
+        new_models = sum(step.name.startswith(("stage", "control")) for step in due)
         costs = {}
         for step in due:
             if step.name == "scrape":
                 costs[step.name] = self._scraping()
-            elif step.name.startswith("stage"):
+            elif step.name.startswith(("stage", "control")):
                 costs[step.name] = self._training(step)
             elif step.name.startswith("label"):
                 costs[step.name] = self._labeling(step)
-            elif step.name == "gate" and step.videos:
+            elif step.name in ("gate", "scores") and step.videos:
                 costs[step.name] = self._scoring(step, max(1, new_models))
-            elif step.name == "learn classes":
-                seconds = self._timeline(has_pool=False).seconds or 0
+            elif step.name.startswith("score"):
+                costs[step.name] = self._scoring(step, 1)
+            elif step.name.startswith("learn classes"):
+                seconds = self._timeline(is_stage2=False).seconds or 0
                 costs[step.name] = Cost(seconds=seconds + _STEP_SECONDS, bytes=_RECORD_BYTES)
             else:
                 costs[step.name] = Cost(seconds=_STEP_SECONDS, bytes=_RECORD_BYTES)
@@ -134,11 +136,11 @@ class Estimator:
                 work: float | None = steps * self._trial.step_seconds(recipe, workers.count)
         else:
             work = self._as_recorded("train", steps * recipe.batch_size / workers.count)
-        timeline = self._timeline(has_pool=step.name != "stage 1")
+        timeline = self._timeline(is_stage2=step.name != "stage 1")
         seconds = work and work + (timeline.seconds or 0) + self._overhead
         return Cost(seconds=seconds, bytes=self._trial.model_bytes + timeline.bytes)
 
-    def _timeline(self, has_pool: bool) -> Cost:
+    def _timeline(self, is_stage2: bool) -> Cost:
         """Takes the finest stream's step for the timeline's, which may be a little longer."""
         planner, settings = self._planner, self._planner.training
         labeled, streams = planner.labeled.events, planner.streams
@@ -147,7 +149,7 @@ class Estimator:
             return Cost(seconds=0, bytes=0)
         grid, stored = self._space.grid, planner.ledger.stored
         snippets = sum(stored[video].num_snippets or self._coming_snippets for video in labeled)
-        steps = steps_for(grid.duration_seconds(snippets) / streams.finest_seconds, has_pool)
+        steps = steps_for(grid.duration_seconds(snippets) / streams.finest_seconds, is_stage2)
         steps, sources = min(steps, settings.steps or steps), streams.sources
         seconds = self._trial.timeline_seconds(sources, steps) if self._can_measure else None
         return Cost(seconds=seconds, bytes=_NETWORK_BYTES * len(views_of(sources)))

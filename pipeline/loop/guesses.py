@@ -48,9 +48,7 @@ class Guesses:
     def as_labels(self, selection: Labeled) -> Labeled:
         """Returns the selection with the guessed segments in place of labeled ones."""
         segments = {video: own.segments for video, own in self._videos.items()}
-        seconds = sum(self._ledger.stored[video].duration_seconds for video in segments)
-        density = sum(len(own.actions) for own in self._videos.values()) / seconds
-        return selection._replace(segments=segments, labels_per_second=density)
+        return selection._replace(segments=segments)
 
     def adapted_classes(self) -> Classifier:
         """Returns the classes' vectors, moved towards the guessed actions that they win."""

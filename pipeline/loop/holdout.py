@@ -215,7 +215,14 @@ class Holdout:
 
     def best_of(self, candidates: Sequence[str]) -> str:
         measure = self.deciding_measure(*candidates)
-        return max(candidates, key=lambda model: self._measure(model, measure)[0].merit(measure))
+        return max(candidates, key=lambda model: self.merit(model, measure))
+
+    def merit(self, model: str, measure: Measure) -> float:
+        return self._measure(model, measure)[0].merit(measure)
+
+    def score_again(self, model: str) -> None:
+        """Stores a new score, since the model may have learned its classes since the last."""
+        self._measured[self._key, model] = self._run(self._model(model))
 
     def gain(self, model: str, baseline: str, measure: Measure = "ap") -> Gain:
         new, new_samples = self._measure(model, measure)

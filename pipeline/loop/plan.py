@@ -1,7 +1,9 @@
 """The plan of self-training: its steps, each with whether it is due and why."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from pipeline.loop.holdout import Holdout
 from pipeline.schema.records import Record
 from pipeline.steps.labeling.planning import Labeling
 from pipeline.steps.training.classes import ClassJob
@@ -13,7 +15,15 @@ COMING = "(coming)"
 """A plan that is made before a scrape gives this shard to the videos that are to be scraped."""
 UP_TO_DATE = "up to date"
 
-Work = Job | ClassJob | TimelineJob | Labeling
+
+class Scoring(NamedTuple):
+    """Scores a model before the gate does, for its threshold or to decide on another round."""
+
+    holdout: Holdout
+    model: str
+
+
+Work = Job | ClassJob | TimelineJob | Scoring | Labeling
 
 
 class Step(Record):
@@ -28,6 +38,11 @@ class Step(Record):
     """The number of training steps, with `--workers` workers or else one."""
     model: str | None = None
     """The model that it trains or labels with, if that is known yet."""
+
+    @property
+    def is_numbered(self) -> bool:
+        """In the progress lines, a model's classes and its score count as part of its training."""
+        return self.name not in ("learn classes", "classes", "score")
 
 
 @dataclass

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 from pipeline.loop.classes import GivenClasses
 from pipeline.loop.ground_truth import Truth
 from pipeline.loop.guesses import Guesses
 from pipeline.loop.holdout import Holdout
-from pipeline.loop.plan import COMING, UP_TO_DATE, Plan, Step
+from pipeline.loop.plan import COMING, UP_TO_DATE, Plan, Scoring, Step
 from pipeline.loop.retraining import Retraining, compare_pools
 from pipeline.loop.settings import LoopSettings
 from pipeline.schema.records import fingerprint
 from pipeline.steps.engine import Engine
-from pipeline.steps.labeling.planning import Labeling
+from pipeline.steps.labeling.planning import Labeling, LabelingSettings
 from pipeline.steps.training.classes import ClassJob, name_embedder
 from pipeline.steps.training.job import Job
 from pipeline.steps.training.planning import plan_job
@@ -32,6 +33,10 @@ from pipeline.store.lineage import read_lineage
 from pipeline.store.models import readable_card, require_model
 from pipeline.store.presets import Preset, used_presets
 from pipeline.store.store import Store
+
+_MOST_ROUNDS = 4
+# A smaller gain, in points, is not worth another round.
+_LEAST_GAIN = 0.5
 
 
 class Planner:
@@ -101,8 +106,6 @@ class Planner:
         card, training = require_model(self.store, parent), self.training.model_copy(update=changes)
         arguments = self.store, self.ledger, kind, training, self.labeled, pool, card
         job = plan_job(*arguments, stage=2, preset=self.preset, other_streams=self.streams.others)
-        if self.guesses and card.training:
-            job = replace(job, labels_per_second=card.training.labels_per_second)
         return job.with_fingerprint_in_name()
 
     def with_lineage(self, job: Job) -> Job:
@@ -115,12 +118,27 @@ class Planner:
         lineage = read_lineage(self.store, self.ledger, job.parent)
         return job.inheriting({*lineage.videos, *set(lineage.possibly) - self.labeled.barred})
 
+    def class_jobs(self, model: str, pool: Pool | None) -> tuple[ClassJob, TimelineJob]:
+        card = require_model(self.store, model)
+        probe = ClassJob(
+            self.store, self.ledger, card, self.labeled, pool, self._classes, self._embed
+        )
+        return probe, TimelineJob(probe, self.streams)
+
+    def keep_classes(self, models: list[str]) -> list[str]:
+        """Stores the given classes with the models that lack them, and returns those models."""
+        adapt = self.guesses.adapted_classes if self.guesses else lambda: None
+        return self._classes.keep_with(self.store, models, adapt) if self._classes else []
+
     def plan(self, pool_size: int | None = None) -> Plan:
+        """A plan for a sample of the pool has a fixed number of rounds, to be comparable."""
         plan = Plan()
         teacher = self._add_stage1(plan)
         self._add_classes(plan, teacher, None)
         kept = self.retraining.record.rounds if self.retraining else []
-        for number in range(self.settings.rounds if self.unlabeled else 0):
+        for number in count():
+            if not self._has_round(plan, number, is_fixed=pool_size is not None):
+                break
             name = f"stage 2, round {number + 1}"
             pool = self._add_labeling(plan, f"label, round {number + 1}", teacher, pool_size)
             reason = self.retraining.reason if self.retraining and not kept else "it is not trained"
@@ -130,7 +148,7 @@ class Planner:
             elif pool is None:
                 teacher = None
                 plan.add(Step(name=name, due=True, reason=reason, videos=most))
-            elif pool.videos:
+            elif pool.teaches(self.streams.others):
                 teacher = self._add_training(plan, name, self.job("stage2", pool, teacher), reason)
             else:
                 reason = "no unlabeled video has a pseudo-label"
@@ -138,6 +156,36 @@ class Planner:
                 break
             self._add_classes(plan, teacher, pool)
         return plan
+
+    def _has_round(self, plan: Plan, done: int, is_fixed: bool) -> bool:
+        """One stream has little to teach itself, so only several go on by the holdout."""
+        holdout = self.holdout
+        if not self.unlabeled:
+            return False
+        if is_fixed or self.settings.rounds or not (holdout and self.streams.others):
+            return done < (self.settings.rounds or 1)
+        if not done:
+            return True
+        if done >= _MOST_ROUNDS or len(plan.models) <= done:
+            return False
+        if not all(self._add_scoring(plan, model) for model in plan.models):
+            return False
+        *earlier, last = plan.models
+        measure = holdout.deciding_measure(*plan.models)
+        best = max(holdout.merit(model, measure) for model in earlier)
+        return holdout.merit(last, measure) >= best + _LEAST_GAIN
+
+    def _add_scoring(self, plan: Plan, model: str) -> bool:
+        """Says whether the model has its score on the holdout already."""
+        holdout = self.holdout
+        assert holdout
+        if holdout.has_scored(model):
+            return True
+        reason = "the holdout decides how stage 2 goes on"
+        step = Step(name="score", due=True, reason=reason, videos=len(holdout), model=model)
+        if step not in plan.steps:
+            plan.add(step, Scoring(holdout, model))
+        return False
 
     def _find_preset(self, engine: Engine) -> tuple[Preset, str]:
         """Returns the recorded preset under which stage 1 is trained or begun, or else today's.
@@ -214,10 +262,7 @@ class Planner:
         """A model that is still to be trained learns its classes and timeline in that step."""
         if model is None:
             return
-        card = require_model(self.store, model)
-        vectors = self._classes.vectors if self._classes else {}
-        probe = ClassJob(self.store, self.ledger, card, self.labeled, pool, vectors, self._embed)
-        job = next((own for own in (probe, TimelineJob(probe, self.streams)) if own.is_due()), None)
+        job = next((own for own in self.class_jobs(model, pool) if own.is_due()), None)
         if job:
             reason, videos = "it has not learned these names", len(self.labeled.events)
             step = Step(name="learn classes", due=True, reason=reason, videos=videos, model=model)
@@ -232,7 +277,11 @@ class Planner:
                 Step(name=name, due=True, reason="its model is new", videos=len(self.unlabeled))
             )
             return None
-        labeling = self._labeling(teacher)
+        card = require_model(self.store, teacher)
+        if self.holdout and self.settings.labeling.is_automatic(card):
+            self._add_scoring(plan, teacher)
+        threshold = self.settings.labeling.threshold_for(card)
+        labeling = self._labeling(teacher, threshold)
         missing = labeling.missing()
         if missing:
             reason = "the model has not seen these videos"
@@ -247,16 +296,19 @@ class Planner:
         )
         if missing:
             return None
-        plan.rounds.append((labeling, self._pool(teacher, pool_size)))
-        return self._pool(teacher, pool_size)
+        pool = self._pool(teacher, threshold, pool_size)
+        plan.rounds.append((labeling, pool))
+        return pool
 
-    def _plan_labeling(self, teacher: str) -> Labeling:
+    def _plan_labeling(self, teacher: str, threshold: float) -> Labeling:
         card = require_model(self.store, teacher)
         shards = list(self.ledger.by_shard(self.unlabeled))
-        return Labeling(self.store, self.ledger, card, teacher, shards, self.settings.labeling)
+        settings = LabelingSettings(threshold=threshold)
+        return Labeling(self.store, self.ledger, card, teacher, shards, settings)
 
-    def _select_pool(self, teacher: str, size: int | None) -> Pool:
-        labeling, sample = self._labeling(teacher), set(fixed_sample(self.unlabeled, size))
+    def _select_pool(self, teacher: str, threshold: float, size: int | None) -> Pool:
+        labeling = self._labeling(teacher, threshold)
+        sample = set(fixed_sample(self.unlabeled, size))
         return select_pool(labeling.label_set, labeling.has_labels, self.labeled.barred, sample)
 
     def _plan_retraining(self, min_new: int | str) -> Retraining:

@@ -218,7 +218,7 @@ class Refresh:
             steps, _ = self._plan(scrape, engine)
             if self.settings.training.workers:
                 plan_training(engine.nodes(), self.settings.training.workers)
-            begin_step("scrape", sum(step.due and "classes" not in step.name for step in steps[1:]))
+            begin_step("scrape", sum(step.due and step.is_numbered for step in steps[1:]))
 
     def _plan(self, scrape: ScrapePlan | None, engine: Engine) -> tuple[list[Step], Planner]:
         """Plans all steps as if every video of the scrape succeeded."""
@@ -293,9 +293,7 @@ def _train_and_judge(
     put_trained(
         store, retraining.record.model_copy(update={"stage1": stage1.model, "rounds": longer})
     )
-    if classes:
-        adapt = planner.guesses.adapted_classes if planner.guesses else lambda: None
-        named += classes.keep_with(store, [stage1.model, *students], adapt)
+    named += planner.keep_classes([stage1.model, *students])
 
     begin_step("gate", 0)
     verdict = pass_gate(store, [stage1.model, *students], holdout)

@@ -80,7 +80,7 @@ class RefreshResult(Result):
 
     def summary(self) -> str:
         if self.plan:
-            return _describe_plan(self.plan, self.costs)
+            return describe_plan(self.plan, self.costs)
         steps = {
             "scrape": self.scrape,
             "stage 1": self.stage1,
@@ -164,7 +164,7 @@ def _format_hit_scores(scores: dict[str, HoldoutScore], gains: dict[str, Gain], 
     return format_table(["", *(titles[name] for name in shown), "average", last], rows)
 
 
-def _describe_plan(plan: list[Step], costs: dict[str, Cost]) -> str:
+def describe_plan(plan: list[Step], costs: dict[str, Cost]) -> str:
     rows = []
     for step in plan:
         amount = counted(step.videos, "video") + (f", {step.steps:,} steps" if step.steps else "")

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from pipeline.loop.plan import Scoring
 from pipeline.loop.planning import Planner
 from pipeline.messages.progress import begin_step
 from pipeline.schema.records import Result
 from pipeline.steps.engine import Engine
+from pipeline.steps.labeling.planning import Labeling
 from pipeline.steps.labeling.running import LabelResult, run_labeling
 from pipeline.steps.training.classes import ClassJob
 from pipeline.steps.training.job import Job
@@ -25,11 +27,14 @@ class Round(Result):
     """This is None if no unlabeled video has a pseudo-label."""
 
     def summary(self) -> str:
-        used = self.pseudo_labeled_videos
+        used, advice = self.pseudo_labeled_videos, "lower --threshold"
+        if self.label.unfamiliar_videos >= self.unlabeled_videos:
+            advice = "scrape videos that are more like the labeled ones"
         return (
             f"{self.label.describe_work()} At threshold {self.label.threshold:g}, {used:,} of "
-            f"{self.unlabeled_videos:,} unlabeled videos have a pseudo-label.\n"
-            + (self.train.summary() if self.train else "Nothing to train on: lower --threshold.")
+            f"{self.unlabeled_videos:,} unlabeled videos have a pseudo-label."
+            f"{self.label.describe_unfamiliar()}\n"
+            + (self.train.summary() if self.train else f"Nothing to train on: {advice}.")
         )
 
 
@@ -50,9 +55,9 @@ def run_steps(
     plan = planner.plan(pool_size)
     while plan.next_work:
         work = plan.next_work
-        if not isinstance(work, ClassJob | TimelineJob):
-            # Learning the classes counts as part of a training. The gate follows the plan.
-            first, *later = (s.name for s in plan.steps if s.due and s.name != "learn classes")
+        if isinstance(work, Job | Labeling):
+            # The gate follows the plan.
+            first, *later = (s.name for s in plan.steps if s.due and s.is_numbered)
             begin_step(first, len(later) + 1)
         if isinstance(work, Job):
             trained[work.name] = run_training(
@@ -64,6 +69,9 @@ def run_steps(
         elif isinstance(work, TimelineJob):
             work.run(engine)
             learners.append(work.classes.card.name)
+        elif isinstance(work, Scoring):
+            learners += planner.keep_classes([work.model])
+            work.holdout.score_again(work.model)
         else:
             labeled[work.name] = run_labeling(work, engine, None, precision)
         plan = planner.plan(pool_size)

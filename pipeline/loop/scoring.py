@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from localizer.decoding.shortlist import best_cutoff
+from localizer.decoding.shortlist import best_cutoff, trusted_score
 from localizer.metrics import spans
 from localizer.metrics.precision import bootstrap_classes, rank_detections
 from localizer.segments import Proposals
@@ -22,6 +22,7 @@ from pipeline.schema.records import fingerprint
 from pipeline.steps.detection.finder import DetectionSettings, Finder
 from pipeline.steps.detection.grouping import in_groups
 from pipeline.steps.detection.naming import own_namers
+from pipeline.steps.detection.quality import LEAST_ACTIONS
 from pipeline.steps.detection.ranking import Ranking
 from pipeline.steps.training.selection import around_points
 from pipeline.store.features import VideoFeatures
@@ -30,6 +31,7 @@ from pipeline.store.outcomes import Outcomes
 from pipeline.store.stored_model import Model
 
 _BOOTSTRAP_SAMPLES = 1000
+_VIDEOS_FOR_THE_THRESHOLD = 200
 
 Truth = Mapping[str, AnnotatedVideo]
 
@@ -56,12 +58,16 @@ def score_model(
     )
     proposals: dict[str, Proposals] = {}
     together: dict[str, Proposals] = {}
+    pseudo_labels: dict[str, Proposals] = {}
     detections: Results = {}
-    lists, durations = Ranking(everything), {}
+    lists, durations, labeled = Ranking(everything), {}, set[str]()
     with progress(f"score {model.card.name}", len(truth), "videos") as set_progress:
         for group in in_groups(videos):
             ids, scans = [video.id for video in group], detector.scan(group)
             proposals.update(zip(ids, detector.proposals(group, scans), strict=True))
+            if model.card.recipe != "paper" and len(labeled) < _VIDEOS_FOR_THE_THRESHOLD:
+                pseudo_labels |= detector.pseudo_label(group)
+                labeled.update(ids)
             candidates = [scan.in_seconds() for scan in scans]
             if namers and not finder.timeline:
                 detections.update(zip(ids, finder.named(group, candidates), strict=True))
@@ -82,6 +88,9 @@ def score_model(
     ranking = rank_detections(together or proposals, segments, THUMOS_TIOU, unknown)
     agnostic = mean_over_classes([ranking.score()], THUMOS_TIOU)
     cutoff = best_cutoff(proposals, segments, unknown)
+    label_threshold, judged = None, {video: segments[video] for video in labeled}
+    if pseudo_labels and sum(map(len, judged.values())) >= LEAST_ACTIONS:
+        label_threshold = round(trusted_score(pseudo_labels, judged, unknown), 4)
 
     named, named_samples = None, None
     if namers and classes and (true_classes := _named_classes(truth)):
@@ -108,6 +117,7 @@ def score_model(
         average=agnostic.average,
         precision=precision,
         cutoff=cutoff and round(cutoff, 4),
+        label_threshold=label_threshold,
         named=named,
         hits=hits,
         timeline=timeline_fingerprint(model),
@@ -148,13 +158,13 @@ def _score_hits(
             for name, own in comparison.agreement.per_class.items()
             if own.true_count
         },
-        outcomes=_outcomes(found, truth, durations),
+        outcomes=outcomes_of(found, truth, durations),
     )
     draws = [comparison.bootstrap(name, _BOOTSTRAP_SAMPLES) for name in measures]
     return score, np.mean(draws, axis=0).round(4).tolist()
 
 
-def _outcomes(found: Results, truth: Truth, durations: Mapping[str, float]) -> Outcomes:
+def outcomes_of(found: Results, truth: Truth, durations: Mapping[str, float]) -> Outcomes:
     """A wrong hit in time that nobody has looked at does not count."""
     judged = []
     for video, entry in truth.items():

@@ -16,8 +16,9 @@ class LoopSettings(Settings):
     labels: OptionalLabels
     holdout: str | None = None
     """The subset on which models are compared. Default: validation, if there is one."""
-    rounds: Count = 1
-    """How often stage 2 labels and trains."""
+    rounds: Count | None = None
+    """How often stage 2 labels and trains. Default: once, or with several streams for as long as
+    the holdout improves."""
     labeling: LabelingSettings = LabelingSettings()
     training: TrainingSettings = TrainingSettings(recipe="default")
 

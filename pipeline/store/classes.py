@@ -1,6 +1,7 @@
 """Stores a model's classes, so that `detect` needs neither their names nor a text encoder."""
 
 import numpy as np
+from pydantic import Field
 
 from localizer.classes.naming import Classifier, unit_length
 from localizer.classes.probe import Probe, Spread
@@ -69,6 +70,10 @@ class LearnedClasses(Record):
     """How many labeled segments each class has."""
     pool_videos: int
     """How many videos' pseudo-labels it has learned from too."""
+    pool_names: list[str] = Field(default_factory=list)
+    """These given classes have no example, and were learned from the pool. Their rows come last."""
+    further: str | None = None
+    """A digest of the given classes without an example, if it could have learned from a pool."""
     weights: Vectors
     means: Vectors
     texts: Vectors | None

@@ -38,6 +38,8 @@ class LabelSet(Record):
     shards: list[str]
     videos: int
     videos_without_labels: int
+    unfamiliar_videos: int = 0
+    """So many of those are unlike any labeled action, and have no row in the label shards."""
     pseudo_labels: int
 
 
@@ -95,7 +97,7 @@ def read_labels(store: Store, folder: str, shard: str, threshold: float) -> dict
 def stream_labels(
     store: Store, ledger: Ledger, folder: str, shards: list[str], threshold: float
 ) -> Iterator[tuple[str, Proposals]]:
-    """Yields each stored video of these shards once, with its pseudo-labels."""
+    """Yields each familiar video of these shards once, with its pseudo-labels."""
 
     def read(shard: str) -> list[tuple[str, Proposals]]:
         return [

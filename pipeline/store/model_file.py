@@ -8,6 +8,7 @@ import safetensors.numpy
 from pydantic import Field, ValidationError
 from safetensors import SafetensorError, safe_open
 
+from localizer.classes.footage import KnownFootage
 from pipeline.files.paths import user_path
 from pipeline.messages.errors import ActionmineError, first_problem
 from pipeline.schema.records import Record
@@ -114,17 +115,21 @@ class ModelFile(Model):
         import torch
 
         from localizer.model.localizer import build_localizer
+        from pipeline.store.weights import as_state
 
         own = {name: x for name, x in self._weights.items() if not name.startswith(_TIMELINE)}
-        weights = {name: torch.from_numpy(array) for name, array in own.items()}
         try:
             # Without memory of its own, so that the file's size bounds the model's.
             with torch.device("meta"):
                 model = build_localizer(self.card.space.dimension, self.card.architecture)
-            model.load_state_dict(weights, assign=True)
+            model.load_state_dict(as_state(own), assign=True)
         except (ModuleNotFoundError, RuntimeError):
             raise self._unknown("its weights do not fit its architecture") from None
         return model.eval()
+
+    @property
+    def footage(self) -> KnownFootage | None:
+        return KnownFootage.among(self._weights)
 
     @property
     def class_book(self) -> ClassBook:

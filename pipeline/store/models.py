@@ -47,7 +47,6 @@ class TrainingRun(Record):
     base_classes: list[str] | None
     annotated_videos: list[str]
     """The videos that could get no pseudo-labels: the labeled ones and those of other subsets."""
-    labels_per_second: float
     pseudo_labels: PseudoLabelSource | None
     labeled_videos: int
     pseudo_labeled_videos: int
@@ -57,6 +56,8 @@ class TrainingRun(Record):
     teacher_decay: float
     losses: list[tuple[int, float]]
     """Each pair holds a step and the mean loss since the pair before."""
+    best_score: float | None = None
+    """The best pseudo-label in one of its labeled videos usually scores this."""
     version: str | None = None
     """The version of actionmine that trained it, if that is known."""
     annotations: str | None = None
@@ -101,6 +102,8 @@ class HoldoutScore(Record):
     """The `--precision` with which it was measured."""
     cutoff: float | None = None
     """The actionness from which the model's proposals had the best F1 at tIoU 0.5."""
+    label_threshold: float | None = None
+    """A pseudo-label of this score was right two times in five, at tIoU 0.5."""
     named: NamedScore | None = None
     hits: HitScore | None = None
     timeline: str | None = None
@@ -166,6 +169,11 @@ class ModelCard(Record):
     def cutoff(self) -> float | None:
         """The cutoff of its latest score."""
         return next((score.cutoff for score in reversed(self.scores.values())), None)
+
+    @property
+    def label_threshold(self) -> float | None:
+        """The threshold of its latest score."""
+        return next((score.label_threshold for score in reversed(self.scores.values())), None)
 
     @property
     def recipe(self) -> RecipeName:

@@ -15,9 +15,12 @@ from pipeline.store.space import FeatureSpace
 _CARD_FIELDS = {"name", "created_at", "weights_digest", "architecture", "suppression", "preset"}
 _TRAINING_FIELDS = {
     *("recipe", "seed", "steps", "workers", "teacher_decay", "losses", "version"),
-    *("labels_per_second", "labeled_videos", "pseudo_labeled_videos"),
+    *("best_score", "labeled_videos", "pseudo_labeled_videos"),
 }
-_SCORE_FIELDS = {"videos", "ap", "average", "precision", "cutoff", "named", "hits", "timeline"}
+_SCORE_FIELDS = {
+    *("videos", "ap", "average", "precision", "cutoff", "label_threshold"),
+    *("named", "hits", "timeline"),
+}
 
 
 def shareable_card(card: ModelCard) -> ModelCard:

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import safetensors.numpy
+
+from localizer.classes.footage import KnownFootage
 from pipeline.store.class_book import ClassBook, read_class_book
 from pipeline.store.classes import (
     KeptClasses,
@@ -14,7 +17,7 @@ from pipeline.store.classes import (
     readable_classes,
     readable_learned,
 )
-from pipeline.store.models import ModelCard
+from pipeline.store.models import ModelCard, read_weights
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.timelines import StoredTimeline, find_timeline, readable_timeline
@@ -32,6 +35,11 @@ class Model(ABC):
 
     @abstractmethod
     def localizer(self) -> "Localizer": ...
+
+    @property
+    @abstractmethod
+    def footage(self) -> KnownFootage | None:
+        """It is None if the model takes all footage for familiar."""
 
     @abstractmethod
     def _read_classes(self) -> tuple[KeptClasses | None, LearnedClasses | None]: ...
@@ -80,6 +88,10 @@ class StoredModel(Model):
         from pipeline.store.weights import load_localizer
 
         return load_localizer(self.store, self.card)
+
+    @property
+    def footage(self) -> KnownFootage | None:
+        return KnownFootage.among(safetensors.numpy.load(read_weights(self.store, self.card)))
 
     @property
     def class_book(self) -> ClassBook:

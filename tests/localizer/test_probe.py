@@ -93,6 +93,25 @@ def test_the_pool_improves_noisy_single_examples():
     assert np.mean(gains) > 0.05
 
 
+def test_names_without_an_example_are_learned_from_the_pool():
+    accuracies = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        texts = unit_length(CENTRES + rng.normal(0, 0.25, CENTRES.shape))
+        labeled = [video(range(5), rng, noise=0.15)]
+        pool = [segments(rng.permutation(8)[:4], rng, noise=0.15) for _ in range(60)]
+        truth = np.arange(5, 8).repeat(40)
+        test = segments(truth, rng, noise=0.15)
+        by_text = fit_probe(labeled, 5, texts[:5], pool).classifier(new=Classifier(texts[5:]))
+        learned = fit_probe(labeled, 5, texts[:5], pool, texts[5:]).classifier()
+        accuracies.append([np.mean(c.logits(test).argmax(1) == truth) for c in (by_text, learned)])
+    before, after = np.mean(accuracies, axis=0)
+    assert after > max(0.9, before + 0.05)
+    # Vectors that do not fit the labeled classes are not trusted with the others.
+    unfit = fit_probe(labeled, 5, np.roll(texts[:5], 1, axis=0), pool, texts[5:])
+    assert len(unfit.weights) == 5
+
+
 def test_the_video_counts_only_where_videos_hold_one_class():
     rng = np.random.default_rng(0)
     pure = [video([index] * 3, rng) for index in range(4)]

@@ -1,3 +1,4 @@
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,7 @@ from localizer.timeline.model import Timeline
 from localizer.timeline.network import mirror
 from localizer.timeline.scheme import VideoLabels, scheme_for
 from localizer.timeline.targets import targets_of
+from localizer.timeline.teaching import guessed_lesson
 
 STEP = 0.1
 GRID = SnippetGrid(10, 1, 1)
@@ -126,7 +128,7 @@ def test_unknown_time_and_a_members_own_fold_teach_nothing():
     # A feature that is far larger than the noise tells from which step a crop's row is.
     inputs = np.repeat(10.0 * np.arange(200)[:, None], 40, axis=1).astype(np.float16)
     torch.manual_seed(0)
-    lesson = Lesson(targets, folds)
+    lesson = Lesson([targets] * MEMBERS, folds)
     crops = CropDrawer([inputs], [lesson], Source(GRID, "layout"), scheme, MEMBERS, CPU).draw()
     steps = (crops.features.amax(dim=3) * 0.7 / 10).round().long().numpy()
     for member in range(MEMBERS):
@@ -134,6 +136,15 @@ def test_unknown_time_and_a_members_own_fold_teach_nothing():
         assert len(taught)
         assert targets.weights[taught].all()
         assert (folds[taught] != member).all()
+
+
+def test_each_member_draws_its_own_targets():
+    videos = [labels([[0, 20, member]]) for member in range(MEMBERS)]
+    scheme = scheme_for(videos, MEMBERS, STEP).model_copy(update={"step_seconds": STEP})
+    lesson = Lesson([targets_of(video, scheme, 200) for video in videos], np.full(200, -1), True)
+    inputs = np.zeros((200, 4), np.float16)
+    crops = CropDrawer([inputs], [lesson], Source(GRID, "layout"), scheme, MEMBERS, CPU).draw()
+    assert crops.targets[0].mean(dim=(1, 2)).numpy() == pytest.approx(np.eye(MEMBERS), abs=1e-4)
 
 
 def test_a_rare_class_is_spread_over_the_folds():
@@ -211,6 +222,20 @@ def test_it_learns_sides_repeats_and_points_and_ignores_a_useless_stream(timelin
     assert weights["noise near"] + weights["noise far"] < 0.2 * sum(weights.values())
     held_out = timeline.fitted.held_out
     assert np.mean(held_out.scores) == pytest.approx(np.mean(held_out.is_right), abs=0.1)
+
+
+def test_a_member_is_taught_only_by_the_member_that_left_out_the_same_labels(timeline):
+    video, streams = footage(100)
+    changed = copy.deepcopy(timeline)
+    for reader in changed.readers.values():
+        reader.network.embedding.weight.data[0] *= -1
+    arguments = [None] * MEMBERS, streams, video.duration_seconds, np.array([[0, 5.0]])
+    before, after = (guessed_lesson(own, *arguments).targets for own in (timeline, changed))
+    is_same = [np.allclose(a.classes, b.classes) for a, b in zip(before, after, strict=True)]
+    assert is_same == [False, True, True, True]
+    # Only the first five seconds are familiar.
+    assert before[0].weights[:50].mean() > 0.5
+    assert not before[0].weights[50:].any()
 
 
 def test_a_long_video_in_pieces_and_a_restored_timeline_give_the_same(timeline, monkeypatch):

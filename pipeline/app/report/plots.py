@@ -25,7 +25,10 @@ def check_plot_path(path: Path) -> None:
 
 
 def plot_gains(
-    gains: Mapping[X, tuple[float, tuple[float, float] | None]], setting: str, path: Path
+    gains: Mapping[X, tuple[float, tuple[float, float] | None]],
+    setting: str,
+    path: Path,
+    measure: str = "average AP",
 ) -> None:
     """Each value of the setting has its gain and that gain's interval. They are spaced evenly."""
     from matplotlib.figure import Figure
@@ -38,7 +41,7 @@ def plot_gains(
             axes.vlines(place, *interval, color="lightsteelblue", linewidth=5)
     axes.plot([points for points, _ in gains.values()], marker="o")
     axes.set_xticks(range(len(gains)), [f"{value:,}" for value in gains])
-    axes.set(xlabel=setting, ylabel="gain in average AP, points")
+    axes.set(xlabel=setting, ylabel=f"gain in {measure}, points")
     axes.set_title("Gain over stage 1, with its 95% interval")
     _save(figure, path)
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from localizer.classes import batched as batched_naming
 from localizer.classes.naming import Classifier, SegmentPooling, kept_inside
 from localizer.decoding import batched
@@ -12,6 +14,7 @@ from localizer.decoding.candidates import Scan, scan
 from localizer.decoding.nms import cap_for_length
 from localizer.decoding.proposers.single_pass import proposals_from
 from localizer.decoding.suppressing import device_for, placed
+from localizer.metrics.spans import is_within
 from localizer.model.frozen import freeze
 from localizer.segments import Proposals
 from localizer.settings import load_part
@@ -23,6 +26,7 @@ from pipeline.hardware.devices import (
     takes_fast_paths,
     usable_threads,
 )
+from pipeline.steps.detection.familiarity import Familiarity
 from pipeline.store.features import VideoFeatures
 from pipeline.store.stored_model import Model
 
@@ -33,8 +37,10 @@ if TYPE_CHECKING:
 class Detector:
     """Holds a model that is ready for inference, and turns features into proposals."""
 
-    def __init__(self, model: Model, precision: str = "auto") -> None:
+    def __init__(self, model: Model, precision: str = "auto", any_footage: bool = False) -> None:
+        """With `any_footage`, it does not ask whether a video is like those it has learned from."""
         card = model.card
+        self.familiarity = Familiarity(None if any_footage else model.footage, card.space.grid)
         self._source, self._card, self._grid = model, card, card.space.grid
         self._device = best_device()
         self._dtype = localizer_dtype(self._device, precision, card.architecture.width)
@@ -59,7 +65,8 @@ class Detector:
         self, videos: Sequence[VideoFeatures], scans: Sequence[Scan], limit: int | None = None
     ) -> list[Proposals]:
         seconds = [video.duration_seconds for video in videos]
-        return proposals_from(self._model, scans, seconds, self._card.suppression, limit)
+        found = proposals_from(self._model, scans, seconds, self._card.suppression, limit)
+        return list(map(self.familiarity.discounted, videos, found))
 
     def propose(self, video: VideoFeatures) -> Proposals:
         return self.proposals([video], self.scan([video]))[0]
@@ -88,16 +95,26 @@ class Detector:
             for own, (indices, scores), video in zip(named, kept, videos, strict=True)
         ]
 
-    def pseudo_label(self, videos: Sequence[VideoFeatures]) -> dict[str, Proposals]:
+    def pseudo_label(
+        self, videos: Sequence[VideoFeatures], familiar: Sequence[np.ndarray] | None = None
+    ) -> dict[str, Proposals]:
+        """Leaves out unfamiliar footage. A caller may have found the familiar spans beforehand."""
         card = self._card
+        familiar = familiar or [self.familiarity.spans(video) for video in videos]
+        spans = {video.id: own for video, own in zip(videos, familiar, strict=True) if len(own)}
+        if not spans:
+            return {}
         name = (
             card.training.recipe.proposer_for(card.architecture) if card.training else "single_pass"
         )
         proposer = load_part("decoding.proposers", name)
-        ids, features, seconds, _ = zip(*videos, strict=True)
+        ids, features, seconds, _ = zip(*(one for one in videos if one.id in spans), strict=True)
         with self._computing():
             found = proposer.propose(self._model, features, self._grid, seconds, card.suppression)
-        return dict(zip(ids, found, strict=True))
+        return {
+            video: own[is_within(own.segments, spans[video])]
+            for video, own in zip(ids, found, strict=True)
+        }
 
     @contextmanager
     def _computing(self) -> Iterator[None]:

@@ -15,6 +15,7 @@ from pipeline.annotations.results_json import as_detections
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.segment import Segment
 from pipeline.schema.settings import Count, Score, Settings, Share
+from pipeline.steps.detection.familiarity import Familiarity
 from pipeline.steps.detection.naming import Namers
 from pipeline.steps.detection.proposal_file import ProposalFile
 from pipeline.store.features import VideoFeatures
@@ -58,6 +59,8 @@ class Finder:
     precision: str
     detector: "Detector | None" = None
     """The model's detector, if it is loaded already."""
+    any_footage: bool = False
+    """If true, the model is trusted on footage that is unlike all it has learned from."""
 
     def __post_init__(self) -> None:
         if self.given and not self.namers:
@@ -66,7 +69,10 @@ class Finder:
         if self.model and not self.given:
             from pipeline.steps.detection.detector import Detector
 
-            self.detector = self.detector or Detector(self.model, self.precision)
+            self.detector = self.detector or Detector(self.model, self.precision, self.any_footage)
+        self.familiarity = (
+            self.detector.familiarity if self.detector else Familiarity(None, self.grid)
+        )
 
     @property
     def timeline(self) -> "TimelineReader | None":
@@ -75,6 +81,12 @@ class Finder:
         if self.given or self.settings.candidates or by_text_alone or not self.detector:
             return None
         return self.detector.timeline
+
+    def is_by_text(self, found: Proposals) -> np.ndarray:
+        """Says which are named by their text, which knows more footage than the labels show."""
+        if self.namers is None or self.namers.is_learned is None:
+            return np.full(len(found), self.namers is not None)
+        return ~self.namers.is_learned[found.classes]
 
     def find(self, video: VideoFeatures) -> tuple[list[Segment], Proposals]:
         """Returns all detections, and the class-agnostic proposals that they come from."""
@@ -85,7 +97,8 @@ class Finder:
             # Rounding could change which of two nearly equal ones Soft-NMS takes first.
             found = as_detections(segments[np.argsort(-segments.scores)], rounded=False)
         elif self.timeline:
-            found = as_detections(self._with_points(video, self.unnamed(video, segments)))
+            points = self.familiarity.discounted(video, self._points(video))
+            found = as_detections(self._best(self.unnamed(video, segments), points))
         else:
             found = as_detections(segments)
         return [one for one in found if one.score >= self.settings.min_score], segments
@@ -122,6 +135,10 @@ class Finder:
             found = detector.name(videos, candidates, namers.classifier, limit)
         else:
             found = [self._named(*pair, namers) for pair in zip(videos, candidates, strict=True)]
+        found = [
+            self.familiarity.discounted(video, own, self.is_by_text(own))
+            for video, own in zip(videos, found, strict=True)
+        ]
         return [as_detections(own, namers.names) for own in found]
 
     def _named(self, video: VideoFeatures, candidates: Proposals, namers: Namers) -> Proposals:
@@ -137,10 +154,13 @@ class Finder:
         fixed_length = self.card.architecture.resample_to if self.card else None
         length, limit = fixed_length or len(video.features), self.settings.max_detections
         kept = best_of_each_class(named, length, video.duration_seconds, suppression, limit)
-        return self._with_points(video, kept) if self.timeline else kept
+        return self._best(kept, self._points(video)) if self.timeline else kept
 
-    def _with_points(self, video: VideoFeatures, segments: Proposals) -> Proposals:
+    def _points(self, video: VideoFeatures) -> Proposals:
         assert self.timeline
         events = self.timeline.events(video, self.namers)
-        found = joined([segments, events[np.diff(events.segments)[:, 0] == 0]])
+        return events[np.diff(events.segments)[:, 0] == 0]
+
+    def _best(self, segments: Proposals, points: Proposals) -> Proposals:
+        found = joined([segments, points])
         return found[np.argsort(-found.scores, kind="stable")][: self.settings.max_detections]

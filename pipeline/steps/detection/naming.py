@@ -45,7 +45,8 @@ class Naming(Settings):
     """Name the actions with these prompts, which `baseline prompts` has learned."""
     open_set: bool | None = None
     """Let Kinetics-400's other actions compete with the classes. Default: in the ranked list,
-    and in the JSON only for a single class, which would otherwise match everything."""
+    and in the JSON only for a single class, which would otherwise match everything.
+    --no-open-set also gives hits in footage that is unlike the labeled actions."""
     top_k: Count = 1
     """Classes kept for each candidate."""
     score: Fusion = "geometric"
@@ -217,11 +218,15 @@ class Vocabulary:
 
 
 def _with_learned(names: list[str], learned: LearnedClasses, by_text: Namers | None) -> Namers:
-    keys = [class_key(name) for name in learned.names + (by_text.names if by_text else [])]
+    keys, new = [class_key(name) for name in learned.names + learned.pool_names], None
+    if by_text:
+        unknown = [n for n, name in enumerate(by_text.names) if class_key(name) not in keys]
+        new = by_text.classifier.only(unknown) if learned.pool_names else by_text.classifier
+        keys += [class_key(by_text.names[index]) for index in unknown]
     wanted = [keys.index(class_key(name)) for name in names]
     return Namers(
         names,
-        learned.restore().classifier(wanted, by_text.classifier if by_text else None),
+        learned.restore().classifier(wanted, new),
         with_rivals=by_text.with_rivals if by_text else None,
         is_learned=np.array(wanted) < len(learned.names),
         has_learned_rivals=len(wanted) < len(keys),

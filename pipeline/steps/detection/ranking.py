@@ -38,6 +38,8 @@ class Ranking:
             self.cutoff = Cutoff.of_timeline(timeline.card, given, share_of_cutoff)
         self._videos: list[tuple[str, Cutoff, Proposals, list[Segment]]] = []
         """Holds each video's actions as their cutoff judges them, and as they are shown."""
+        self.unfamiliar_videos: list[str] = []
+        """These have lost hits, or are wholly unlike the actions that the model has learned."""
         self._names = finder.namers.names if finder.namers else [AGNOSTIC_LABEL]
         self._evidence = self._find_evidence()
         self._thresholds: dict[str, float] = {}
@@ -128,12 +130,23 @@ class Ranking:
     ) -> None:
         settings, names = self._finder.settings, self._names
         thresholds = np.array([self._thresholds.get(name, 0.0) for name in names])
-        kept = np.flatnonzero(named.scores >= thresholds[named.classes].clip(settings.min_score))
+        is_sure = named.scores >= thresholds[named.classes].clip(settings.min_score)
+        kept = np.flatnonzero(is_sure & self._is_familiar(video, named))
         kept = kept[np.argsort(-named.scores[kept], kind="stable")][: settings.max_detections]
         named = named[kept]
         rows = zip(named.segments.round(3).tolist(), named.classes, named.scores, strict=True)
         shown = [Segment(a, b, names[c], round(float(score), 5)) for (a, b), c, score in rows]
         self._videos.append((video.id, cutoff, actions[kept], shown))
+
+    def _is_familiar(self, video: VideoFeatures, named: Proposals) -> np.ndarray:
+        finder = self._finder
+        if finder.namers and finder.namers.is_learned is None:
+            return np.ones(len(named), bool)
+        is_familiar = finder.familiarity.covers(video, named) | finder.is_by_text(named)
+        is_affected = not (is_familiar.all() and len(finder.familiarity.spans(video)))
+        if is_affected and video.id not in self.unfamiliar_videos[-1:]:
+            self.unfamiliar_videos.append(video.id)
+        return is_familiar
 
     def _name(self, video: VideoFeatures, actions: Proposals) -> tuple[Proposals, np.ndarray]:
         """Returns the actions with classes and final scores, and which are of a wanted class."""

@@ -69,6 +69,8 @@ class DetectResult(Result):
     cutoff_basis: str | None = None
     quality: Quality | None = None
     """The precision and recall that such a list had on held-out labels, if those are known."""
+    unfamiliar: list[str] = Field(default_factory=list)
+    """These videos have footage that is unlike the labeled actions, and no hits there."""
     files: list[str] = Field(default_factory=list)
     """The files that were written for `output`."""
     made_with: Provenance | None = None
@@ -76,6 +78,12 @@ class DetectResult(Result):
     def summary(self) -> str:
         lines = [f"{video} failed: {reason}" for video, reason in self.failed.items()]
         videos, detections = counted(self.videos, "video"), counted(self.detections, "detection")
+        if self.unfamiliar:
+            lines.append(
+                f"Footage that is unlike the labeled actions gets no hits, in "
+                f"{counted(len(self.unfamiliar), 'video')}: {some_of(self.unfamiliar, 3)}. If your "
+                "actions are there, label one such video and run `refresh`, or give --no-open-set."
+            )
         if self.hits is None:
             return "\n".join([*lines, f"Wrote {detections} in {videos} to {self.output}."])
         if self.hits and not self.output:

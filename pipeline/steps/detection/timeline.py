@@ -56,13 +56,15 @@ class TimelineReader:
         self._others = OtherFeatures(model.store, self.card.other_streams)
         self._last: tuple[VideoFeatures, Reading] | None = None
 
+    def streams_of(self, video: VideoFeatures) -> dict[str, np.ndarray]:
+        return {MAIN: video.features, **self._others.of(video)}
+
     def read(self, video: VideoFeatures) -> Reading:
         """The last reading is kept, since both the detections and the hits ask for it."""
         last = self._last
         if last is None or last[0] is not video:
-            streams = {MAIN: video.features, **self._others.of(video)}
             with on_threads(usable_threads()):
-                opinion = self.timeline.opinion(streams, video.duration_seconds)
+                opinion = self.timeline.opinion(self.streams_of(video), video.duration_seconds)
             events = self.timeline.events(opinion, video.duration_seconds)
             self._last = last = video, Reading(opinion, events)
         return last[1]
@@ -149,4 +151,5 @@ def step_probe(learned: LearnedClasses | None, names: list[str]) -> StepProbe | 
     keys = [class_key(name) for name in names]
     if learned is None or not set(map(class_key, learned.names)) <= set(keys):
         return None
-    return StepProbe(learned.restore(), [keys.index(class_key(name)) for name in learned.names])
+    probe = learned.restore().of_first(len(learned.names))
+    return StepProbe(probe, [keys.index(class_key(name)) for name in learned.names])

@@ -1,27 +1,21 @@
 """Finds the shards that a model has yet to label, and the set that a threshold makes of them."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
-
-import numpy as np
 
 from pipeline.messages.errors import ActionmineError
 from pipeline.schema.settings import Score, Settings
 from pipeline.steps.training.presets import find_preset
 from pipeline.store import labels
-from pipeline.store.ids import IdIndex
 from pipeline.store.labels import LabelSet, label_folder, stream_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import ModelCard, check_new_name
 from pipeline.store.store import Store
 
-DENSITY_RATIO = 0.8
-# A pool with few actions would otherwise be filled up with noise.
-LOWEST_THRESHOLD = 0.05
-_BINS = 1000
+_LOWEST_THRESHOLD = 0.05
+_USUAL_BEST_SCORE, _SHARE_OF_BEST_SCORE = 0.7, 0.5
 
 
 class LabelingSettings(Settings):
@@ -30,8 +24,23 @@ class LabelingSettings(Settings):
     title = "Pseudo-labels"
 
     threshold: Score | Literal["auto"] | None = None
-    """The lowest score of a pseudo-label, or auto. Changing it relabels nothing. Default: auto,
-    or the paper's for a model of its recipe or an imported one."""
+    """The lowest score of a pseudo-label. auto goes by how often a score was right on the
+    holdout. Changing it relabels nothing. Default: auto, or the paper's for a model of its recipe
+    or an imported one."""
+
+    def is_automatic(self, card: ModelCard) -> bool:
+        return self.threshold == "auto" or (self.threshold is None and card.recipe != "paper")
+
+    def threshold_for(self, card: ModelCard) -> float:
+        """It never depends on the pool, which may hold no action at all."""
+        if not self.is_automatic(card):
+            given = self.threshold
+            return find_preset(card.preset).threshold if given is None else float(given)
+        found = card.label_threshold
+        if found is None:
+            best = card.training.best_score if card.training else None
+            found = _SHARE_OF_BEST_SCORE * (_USUAL_BEST_SCORE if best is None else best)
+        return max(_LOWEST_THRESHOLD, round(found, 2))
 
 
 @dataclass(frozen=True)
@@ -53,11 +62,6 @@ class Labeling:
             raise ActionmineError(
                 f"The label set {self.name!r} is {before.model}'s. Choose another --name."
             )
-        if self.settings.threshold == "auto" and not self.card.training:
-            raise ActionmineError(
-                "--threshold auto needs to know how dense the labels were, and "
-                f"{self.card.name} was imported. Give a number."
-            )
 
     def missing(self) -> Counter[str]:
         """Returns the shards that have no labels yet, each with its number of videos."""
@@ -74,57 +78,29 @@ class Labeling:
 
     @property
     def has_labels(self) -> dict[str, bool]:
-        """Tells for each video of the set whether it has a pseudo-label."""
+        """Tells for each familiar video of the set whether it has a pseudo-label."""
         return self._summary[1]
 
     @cached_property
     def _summary(self) -> tuple[LabelSet, dict[str, bool]]:
         """Works out both of the above from one reading of each label shard."""
         store, ledger, card = self.store, self.ledger, self.card
-        folder, given = label_folder(card), self.settings.threshold
+        folder, threshold = label_folder(card), self.settings.threshold_for(card)
         shards = sorted(labels.labeled_shards(store, folder).intersection(ledger.shards))
-        if given is None and card.recipe == "paper":
-            given = find_preset(card.preset).threshold
-        is_automatic = given is None or given == "auto"
-        thresholds = np.arange(_BINS + 1) / _BINS if is_automatic else np.array([given])
-        pool = self._pool() if is_automatic else ()
-
-        # For each threshold, how many proposals reach it: in all videos, and in the pool.
-        reaching, in_pool = np.zeros((2, len(thresholds)), int)
-        num_reached, pool_seconds = {}, 0.0
-        for video, found in stream_labels(store, ledger, folder, shards, 0):
-            scores = np.sort(found.scores)
-            counts = len(scores) - np.searchsorted(scores, thresholds.astype(scores.dtype))
-            reaching += counts
-            num_reached[video] = np.count_nonzero(counts)
-            if video in pool:
-                in_pool += counts
-                pool_seconds += ledger.stored[video].duration_seconds
-
-        chosen = _automatic_bin(card, in_pool, pool_seconds) if is_automatic else 0
-        has_labels = {video: bool(number > chosen) for video, number in num_reached.items()}
+        found = stream_labels(store, ledger, folder, shards, threshold)
+        counts = {video: len(own) for video, own in found}
+        has_labels = {video: count > 0 for video, count in counts.items()}
+        labeled = set(shards)
+        videos = sum(video.shard in labeled for video in ledger.stored.values())
         label_set = LabelSet(
             name=self.name,
             model=card.name,
             folder=folder,
-            threshold=float(thresholds[chosen]),
+            threshold=threshold,
             shards=shards,
-            videos=len(has_labels),
-            videos_without_labels=len(has_labels) - sum(has_labels.values()),
-            pseudo_labels=int(reaching[chosen]),
+            videos=videos,
+            videos_without_labels=videos - sum(has_labels.values()),
+            unfamiliar_videos=videos - len(counts),
+            pseudo_labels=sum(counts.values()),
         )
         return label_set, has_labels
-
-    def _pool(self) -> Collection[str]:
-        stored, run = self.ledger.stored, self.card.training
-        assert run, "an imported model has no labels to compare with"
-        annotated = IdIndex(stored).possibly_named_by(run.annotated_videos)
-        return {video for video in stored if video not in annotated} or stored.keys()
-
-
-def _automatic_bin(card: ModelCard, reaching: np.ndarray, seconds: float) -> int:
-    """Returns the bin at which pseudo-labels are about as dense in the pool as the labels were."""
-    assert card.training
-    wanted = max(1, DENSITY_RATIO * card.training.labels_per_second * seconds)
-    highest = np.flatnonzero(reaching[:_BINS] >= wanted).max(initial=0)
-    return max(round(LOWEST_THRESHOLD * _BINS), int(highest))

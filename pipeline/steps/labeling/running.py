@@ -36,6 +36,8 @@ class LabelResult(Result):
     new_shards: int
     videos: int
     videos_without_labels: int
+    unfamiliar_videos: int
+    """So many of those are unlike any action that the model has learned from."""
     pseudo_labels: int
     seconds: float
 
@@ -48,12 +50,18 @@ class LabelResult(Result):
             return "Nothing to label."
         return f"Labeled {counted(self.new_shards, 'shard')} in {self.seconds:.0f} s."
 
+    def describe_unfamiliar(self) -> str:
+        if not self.unfamiliar_videos:
+            return ""
+        videos = counted(self.unfamiliar_videos, "video")
+        return f" Left out as unlike the labeled actions: {videos}."
+
     def summary(self) -> str:
         return (
             f"{self.describe_work()} "
             f"The set {self.name} has {counted(self.pseudo_labels, 'pseudo-label')} at "
             f"threshold {self.threshold:g} for {counted(self.videos, 'video')}, "
-            f"{self.videos_without_labels:,} of them with none."
+            f"{self.videos_without_labels:,} of them with none.{self.describe_unfamiliar()}"
         )
 
 
@@ -144,8 +152,10 @@ class Label(StageWorker):
 
         labeled: dict[str, Proposals] = {}
         for part in in_groups(read_features(self._store, shard)):
+            # This needs no GPU, so it is done while another call has its turn.
+            familiar = [self._detector.familiarity.spans(video) for video in part]
             with self._turn, on_threads(self._threads), working(self._meter, "label") as work:
-                labeled |= self._detector.pseudo_label(part)
+                labeled |= self._detector.pseudo_label(part, familiar)
                 work.videos, work.bytes = len(part), sum(video.features.nbytes for video in part)
                 work.video_seconds = sum(video.duration_seconds for video in part)
         with working(self._meter, "label") as work:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 
+from localizer.classes.evidence import PRESENT_PROBABILITY
 from localizer.classes.examples import Examples, examples_of
 from localizer.classes.fitting import fit_probe
-from localizer.classes.naming import SegmentPooling, unit_length
+from localizer.classes.naming import Classifier, SegmentPooling, unit_length
 from localizer.timeline.scheme import POINT_SECONDS
 from pipeline.annotations.class_names import class_key, distinct_names, words_of
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, segments_of, times_and_labels
@@ -36,6 +38,17 @@ _MOST_VIDEOS_A_CLASS, _MOST_POOL_VIDEOS, _MOST_ACTIONS_A_VIDEO = 200, 1000, 50
 Embed = Callable[[tuple[str, ...]], np.ndarray | None]
 
 
+class Given(Protocol):
+    """Holds the classes that a refresh was given."""
+
+    names: list[str]
+    vectors: dict[str, list[float]]
+    """The user's vectors, by class key. They take the place of the text encoder."""
+
+    @property
+    def classifier(self) -> Classifier: ...
+
+
 @dataclass(frozen=True)
 class ClassJob:
     """Fits the probe with which one model names its segments."""
@@ -45,9 +58,12 @@ class ClassJob:
     card: ModelCard
     labeled: Labeled
     pool: Pool | None
-    vectors: Mapping[str, list[float]] = field(default_factory=dict)
-    """The user's vectors, by class key. They take the place of the text encoder."""
+    given: Given | None = None
     embed: Embed | None = None
+
+    @property
+    def _vectors(self) -> Mapping[str, list[float]]:
+        return self.given.vectors if self.given else {}
 
     @cached_property
     def _events(self) -> dict[str, list[Segment]]:
@@ -62,13 +78,28 @@ class ClassJob:
     def fingerprint(self) -> str:
         by_video = self._events.items()
         actions = sorted((video, sorted(times_and_labels(own))) for video, own in by_video)
-        return fingerprint(actions, [self.vectors.get(class_key(name)) for name in self.names])
+        return fingerprint(actions, [self._vectors.get(class_key(name)) for name in self.names])
+
+    @cached_property
+    def _further_names(self) -> list[str]:
+        """The given classes that have no example, if there is a pool to learn them from."""
+        run, labeled = self.card.training, set(map(class_key, self.names))
+        if not (self.given and run and run.pseudo_labels and run.recipe.learns_from_names):
+            return []
+        return [name for name in self.given.names if class_key(name) not in labeled]
+
+    @cached_property
+    def _further(self) -> str | None:
+        names = self._further_names
+        vectors = [self._vectors.get(class_key(name)) for name in names]
+        return fingerprint(names, vectors) if names else None
 
     def is_due(self) -> bool:
         if not (self.card.training and self.card.training.recipe.learns_classes):
             return False
         stored = readable_learned(self.store, self.card)
-        return (stored and stored.fingerprint) != (self.fingerprint if self.names else None)
+        wanted = (self.fingerprint, self._further) if self.names else None
+        return (stored and (stored.fingerprint, stored.further)) != wanted
 
     def run(self) -> None:
         # A timeline is of one probe's classes. The same run learns it again.
@@ -77,7 +108,9 @@ class ClassJob:
             put_learned(self.store, self.card, None)
             return
         pool = self._read_pool()
-        probe = fit_probe(self._read_labeled(), len(self.names), self._texts(), pool)
+        further = self._present_in(pool)
+        vectors = np.array(list(further.values()))
+        probe = fit_probe(self._read_labeled(), len(self.names), self._texts(), pool, vectors)
         counts = Counter(class_key(a.label) for own in self._events.values() for a in own)
         classes = LearnedClasses.of(
             probe,
@@ -85,17 +118,36 @@ class ClassJob:
             names=self.names,
             examples=[counts[class_key(name)] for name in self.names],
             pool_videos=len(pool),
+            pool_names=list(further) if len(probe.weights) > len(self.names) else [],
+            further=self._further,
         )
         put_learned(self.store, self.card, classes)
         sources = [counted(sum(classes.examples), "labeled segment")]
         sources += ["their names' text"] if classes.texts else []
         sources += [counted(len(pool), "pseudo-labeled video")] if pool else []
         say(f"{self.card.name} has learned {some_of(self.names)} from {', '.join(sources)}.")
+        if classes.pool_names:
+            say(f"It has learned {some_of(classes.pool_names)} from the pool and their names.")
+
+    def _present_in(self, pool: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """Returns the vectors of the further names that fit some pseudo-label, among any rivals."""
+        if not (self.given and self._further_names and pool):
+            return {}
+        classifier = self.given.classifier
+        logits = classifier.logits(np.concatenate(pool))
+        best = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).max(axis=0)
+        return {
+            name: vector
+            for name, vector, chance in zip(
+                self.given.names, classifier.vectors, best, strict=False
+            )
+            if name in self._further_names and chance >= PRESENT_PROBABILITY
+        }
 
     def _texts(self) -> np.ndarray | None:
         keys = [class_key(name) for name in self.names]
-        if all(key in self.vectors for key in keys):
-            return np.array([self.vectors[key] for key in keys])
+        if all(key in self._vectors for key in keys):
+            return np.array([self._vectors[key] for key in keys])
         return (self.embed or name_embedder(self.store.space))(tuple(self.names))
 
     def _read_labeled(self) -> list[Examples]:

@@ -99,7 +99,6 @@ class Job:
     subset: str
     base_classes: list[str] | None
     annotated_videos: list[str]
-    labels_per_second: float
     label_set: LabelSet | None
     videos: TrainingVideos
     features: list[str]
@@ -109,7 +108,7 @@ class Job:
     is_guessed: bool = False
     """Whether its videos' segments come from the classes' evidence, and not from people."""
     inherited: Collection[str] = ()
-    """The other videos that its parent or its labeler has learned from."""
+    """The other videos that its parent, its labeler or its timeline learns from."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -168,7 +167,8 @@ class Job:
         return replace(self, name=f"{self.name}-{self.fingerprint[:8]}")
 
     def inheriting(self, videos: set[str]) -> "Job":
-        return replace(self, inherited=sorted(videos.difference(v.id for v in self.videos)))
+        others = videos.union(self.inherited).difference(video.id for video in self.videos)
+        return replace(self, inherited=sorted(others))
 
     def delete_working_files(self) -> None:
         for name in self.store.storage.names(self._folder):

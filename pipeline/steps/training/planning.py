@@ -28,8 +28,9 @@ def plan_job(
 ) -> Job:
     """A job with a pool is always of stage 2. The preset defaults to that of the settings.
 
-    Only the timeline learns from `other_streams` and from points. They still make another model,
-    so that the gate compares it with the one before.
+    Only the timeline learns from `other_streams`, from points, and from the videos of the pool that
+    have no pseudo-label. They still make another model, so that the gate compares it with the one
+    before.
     """
     preset = preset or settings.preset_for(parent)
     segments = dict.fromkeys(pool.videos if pool else []) | labeled.segments
@@ -39,6 +40,8 @@ def plan_job(
     ]
     points = sorted((video, times_and_labels(own)) for video, own in labeled.points.items())
     extras = [fingerprint(points, other_streams)] if points or other_streams else []
+    co_trained = sorted(set(pool.candidates) - set(pool.videos)) if pool and other_streams else []
+    extras += [fingerprint(co_trained)] if co_trained else []
     return Job(
         store=store,
         name=name,
@@ -52,9 +55,9 @@ def plan_job(
         subset=labeled.subset,
         base_classes=labeled.base_classes,
         annotated_videos=labeled.annotated,
-        labels_per_second=labeled.labels_per_second,
         label_set=pool.label_set if pool else None,
         videos=TrainingVideos.of(videos),
         features=[*ledger.fingerprint_of(segments), *extras],
         undecided=labeled.undecided,
+        inherited=co_trained,
     )

@@ -117,6 +117,7 @@ def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
         "labeled_share": _LABELED_SHARE,
         "learns_classes": True,
         "learns_timeline": True,
+        "knows_footage": True,
         "measures_repetition": True,
     }
     if preset.architecture.width >= _NARROWEST_FOR_ONE_PASS:
@@ -124,7 +125,7 @@ def find_preset(name: str, recipe: RecipeName = "paper") -> Preset:
     stages = {
         "stage1": preset.stage1.model_copy(update={**both, **first}),
         "stage2": preset.stage2.model_copy(
-            update={**both, "trusted_score": _TRUSTED_SCORE, **second}
+            update={**both, "trusted_score": _TRUSTED_SCORE, "learns_from_names": True, **second}
         ),
     }
     return preset.model_copy(update=stages)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from localizer.segments import merged_spans
 from localizer.timeline.scheme import POINT_SECONDS
 from pipeline.annotations.class_names import class_key
-from pipeline.annotations.dataset import AnnotatedVideo, Annotations, class_keys, segments_of
+from pipeline.annotations.dataset import Annotations, class_keys, segments_of
 from pipeline.annotations.lengths import leave_out_misfits
 from pipeline.annotations.reading import FormatSettings
 from pipeline.annotations.splits import Split, SplitSettings
@@ -64,7 +63,6 @@ class Labeled(NamedTuple):
     points is not among the `actions`. The localizer learns points only if there is nothing else."""
     undecided: dict[str, np.ndarray]
     """The stretches that may or may not hold an action, for the videos that have any."""
-    labels_per_second: float
     annotated: list[str]
     """The labeled videos and those of other subsets, as the annotations spell them."""
     copies: dict[str, str]
@@ -87,13 +85,17 @@ class Pool(NamedTuple):
     videos: list[str]
     without_labels: int
     candidates: Sequence[str] = ()
-    """These are all videos that it could have taken, also those without a pseudo-label."""
+    """These are all the familiar videos, also those without a pseudo-label."""
+
+    def teaches(self, other_streams: Sequence[str]) -> bool:
+        """Streams can teach each other even where the localizer is sure of nothing."""
+        return bool(self.videos or (other_streams and self.candidates))
 
     def describe(self) -> str:
         if not self.videos and not self.without_labels:
             return (
                 "There are no unlabeled videos for stage 2: videos in the annotations get no "
-                "pseudo-labels. Scrape others."
+                "pseudo-labels, nor does footage that is unlike the labeled actions. Scrape others."
             )
         total = counted(len(self.videos) + self.without_labels, "unlabeled video")
         advice = "The rest are left out." if self.videos else "Try a lower --threshold."
@@ -181,7 +183,6 @@ def select_labeled(
         actions=actions,
         points=points,
         undecided=undecided,
-        labels_per_second=_labels_per_second(kept, ledger),
         annotated=annotated,
         copies=copies,
         barred=(stored - unlabeled) | copies.keys(),
@@ -192,28 +193,6 @@ def select_labeled(
 def around_points(points: list[Segment]) -> np.ndarray:
     """Returns a short segment around each point, since a localizer knows only segments."""
     return np.unique(segments_of(points), axis=0) + np.array([-0.5, 0.5]) * POINT_SECONDS
-
-
-def _labels_per_second(videos: Mapping[str, AnnotatedVideo], ledger: Ledger) -> float:
-    """Returns how frequent actions are in the time that somebody has searched for all of them."""
-    lengths = {video: ledger.stored[video].duration_seconds for video in videos}
-    complete = {video: lengths[video] for video in videos if videos[video].reviewed is None}
-    in_intervals = {video: _interval_seconds(videos[video], lengths[video]) for video in videos}
-    for seconds in (complete, in_intervals, lengths):
-        count = sum(len(videos[video].actions) for video in seconds if seconds[video])
-        if count:
-            return count / sum(seconds.values())
-    return 0.0
-
-
-def _interval_seconds(entry: AnnotatedVideo, length: float) -> float:
-    """Returns the reviewed time, or 0 if segments were picked one by one and not in intervals."""
-    spans = merged_spans(np.reshape(entry.reviewed or [], (-1, 2)).clip(0, length))
-    are_inside = all(
-        any(first <= start and end <= last and end - start < last - first for first, last in spans)
-        for start, end, *_ in entry.actions
-    )
-    return float(np.diff(spans).sum()) if entry.actions and are_inside else 0.0
 
 
 def select_none(store: Store, ledger: Ledger, spelled: Annotations | None) -> Labeled:
@@ -232,7 +211,6 @@ def select_none(store: Store, ledger: Ledger, spelled: Annotations | None) -> La
         actions={},
         points={},
         undecided={},
-        labels_per_second=0.0,
         annotated=sorted(spelled.videos if spelled else []),
         copies=copies,
         barred=held_out | copies.keys(),

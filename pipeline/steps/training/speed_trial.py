@@ -113,7 +113,7 @@ def _timeline_step_seconds(flow_shape: tuple[int, int, int] | None, device: torc
     source, length = Source(SnippetGrid(), "motion" if flow_shape else "plain", flow_shape), 1000
     video = VideoLabels(Proposals(np.array([[10.0, 12.0]]), np.ones(1)), length / 8)
     scheme = scheme_for([video], 1, 1 / 4)
-    lesson = Lesson(targets_of(video, scheme, length), np.arange(length) % MEMBERS)
+    lesson = Lesson([targets_of(video, scheme, length)] * MEMBERS, np.arange(length) % MEMBERS)
     inputs = np.ones((length, math.prod(flow_shape or [COMPONENTS])), np.float16)
     with on_threads(usable_threads()), torch.random.fork_rng([]), torch.enable_grad():
         drawer = CropDrawer([inputs], [lesson], source, scheme, MEMBERS, device)

@@ -10,13 +10,14 @@ import numpy as np
 
 from localizer.segments import Proposals
 from localizer.timeline.schedule import steps_for, total_steps
-from localizer.timeline.scheme import UNNAMED, Scheme, VideoLabels, scheme_for
+from localizer.timeline.scheme import UNNAMED, VideoLabels, scheme_for
 from pipeline.annotations.class_names import class_key
 from pipeline.annotations.dataset import AGNOSTIC_LABEL, class_keys, segments_of, times_and_labels
 from pipeline.hardware.resources import plan_training
 from pipeline.messages.formatting import counted
 from pipeline.messages.progress import progress, say
 from pipeline.schema.records import fingerprint
+from pipeline.steps.detection.familiarity import Familiarity
 from pipeline.steps.engine import Engine
 from pipeline.steps.training.classes import ClassJob
 from pipeline.steps.training.selection import fixed_sample
@@ -29,7 +30,8 @@ from pipeline.store.timelines import StoredTimeline, TimelineCard, put_timeline,
 if TYPE_CHECKING:
     import torch
 
-    from localizer.timeline.targets import Targets
+    from localizer.timeline.crops import Lesson
+    from localizer.timeline.fitting import Fitting
 
 # One stream of this much video is in memory at a time, for the labels and again for the pool.
 _MOST_SECONDS = 12 * 3600
@@ -126,19 +128,23 @@ class TimelineJob:
         assert self.fingerprint
         labels = [self._labels_of(video) for video in videos]
         scheme = scheme_for(labels, len(self.names), self.streams.finest_seconds)
-        guessed = self._guesses(pool, scheme)
         seconds = sum(own.duration_seconds for own in labels)
-        steps = steps_for(seconds / scheme.step_seconds, has_pool=bool(guessed))
+        steps = steps_for(seconds / scheme.step_seconds, is_stage2=card.training.parent is not None)
         steps = min(steps, card.training.recipe.steps or steps)
         fitting = Fitting(
             scheme,
             labels,
             self.streams.sources,
-            lambda name: self.streams.read(name, [*videos, *guessed]),
+            lambda name: self.streams.read(name, videos),
             steps,
             card.training.seed,
             step_probe(readable_learned(store, card), self.names),
-            list(guessed.values()),
+        )
+        guessed = self._guesses(pool, fitting)
+        fitting = replace(
+            fitting,
+            read=lambda name: self.streams.read(name, [*videos, *guessed]),
+            guessed=list(guessed.values()),
         )
         with progress("timeline", total_steps(fitting.sources, steps), "steps") as set_progress:
             done = count(1)
@@ -193,23 +199,31 @@ class TimelineJob:
         ledger, pool = self.classes.ledger, self.classes.pool
         if not (self._teacher and pool):
             return []
-        by_shard = ledger.by_shard(self.streams.among_all(pool.candidates))
+        videos = pool.candidates if self.streams.others else pool.videos
+        by_shard = ledger.by_shard(self.streams.among_all(videos))
         # Each round draws other shards, so that a large pool is seen more and more.
         shards = sorted(by_shard, key=lambda own: fingerprint(own, self.fingerprint))
         videos = [video for shard in shards for video in sorted(by_shard[shard])]
         ends = np.cumsum([ledger.stored[video].duration_seconds for video in videos])
         return videos[: np.searchsorted(ends, _MOST_SECONDS) + 1]
 
-    def _guesses(self, pool: list[str], scheme: Scheme) -> dict[str, "Targets"]:
+    def _guesses(self, pool: list[str], fitting: "Fitting") -> dict[str, "Lesson"]:
         """Returns the teacher's answers for these videos."""
-        from localizer.timeline.teaching import guessed_targets
+        from localizer.timeline.teaching import guessed_lesson
         from pipeline.steps.detection.timeline import TimelineReader
 
-        teacher = TimelineReader(self._teacher) if pool and self._teacher else None
-        if teacher is None or teacher.card.fitted.scheme != scheme:
+        model, store = self._teacher, self.classes.store
+        teacher = TimelineReader(model) if pool and model else None
+        if not (model and teacher) or teacher.card.fitted.scheme != fitting.scheme:
             return {}
-        videos = self.classes.ledger.stream_features(self.classes.store, pool)
+        familiarity = Familiarity(model.footage, store.space.grid)
         return {
-            video.id: guessed_targets(*teacher.read(video), scheme, video.duration_seconds)
-            for video in videos
+            video.id: guessed_lesson(
+                teacher.timeline,
+                fitting.member_probes,
+                teacher.streams_of(video),
+                video.duration_seconds,
+                familiarity.spans(video),
+            )
+            for video in self.classes.ledger.stream_features(store, pool)
         }

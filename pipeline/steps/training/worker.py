@@ -20,7 +20,7 @@ from pipeline.schema.records import product_version
 from pipeline.steps.meter import Meter, working
 from pipeline.steps.training.curves import Curves
 from pipeline.steps.training.job import HopelessJob, Job, Progress
-from pipeline.steps.training.repetition import fitted_suppression
+from pipeline.steps.training.measurements import fitted_suppression, known_footage, usual_best_score
 from pipeline.steps.training.stream import stream_batches
 from pipeline.store.models import ModelCard, PseudoLabelSource, TrainingRun, add_model, digest_of
 from pipeline.store.weights import load_localizer, serialize_weights
@@ -92,7 +92,7 @@ def train_model(
                 storage.delete(job.checkpoint_request_key)
     if rank == 0:
         curves.write(losses)
-        weights = serialize_weights(trainer.teacher.state_dict())
+        weights = serialize_weights(trainer.teacher.state_dict(), known_footage(job))
         card = _card(job, trainer, num_workers, losses, digest_of(weights))
         add_model(job.store, card, weights, [*job.inherited, *(video.id for video in job.videos)])
         meter.note_loss(float(np.mean(losses[-_RECENT_STEPS:])))
@@ -173,6 +173,7 @@ def _card(
         source = PseudoLabelSource(
             label_set=labels.name, model=labels.model, threshold=labels.threshold
         )
+    suppression = fitted_suppression(job)
     run = TrainingRun(
         fingerprint=job.fingerprint,
         recipe=job.recipe,
@@ -181,7 +182,7 @@ def _card(
         subset=job.subset,
         base_classes=job.base_classes,
         annotated_videos=job.annotated_videos,
-        labels_per_second=job.labels_per_second,
+        best_score=usual_best_score(job, trainer.teacher, suppression),
         pseudo_labels=source,
         labeled_videos=job.num_labeled,
         pseudo_labeled_videos=len(job.videos) - job.num_labeled,
@@ -198,7 +199,7 @@ def _card(
         weights_digest=digest,
         streams={job.store.stream: job.store.space},
         architecture=job.architecture,
-        suppression=fitted_suppression(job),
+        suppression=suppression,
         preset=job.preset.name,
         training=run,
     )

@@ -65,7 +65,6 @@ def test_training_leaves_out_what_nobody_coded(write, tmp_path):
     labeled = labeled_by(write("a.boris", boris_project(parts)))
     assert (list(labeled.segments), labeled.barred) == (["v0"], {"v0", "v1"})
     assert labeled.undecided["v0"].clip(0, 99).tolist() == [[0, 2], [7, 99]]
-    assert labeled.labels_per_second == 1 / 5
     assert labeled.points == {"v0": [], "v1": [Segment(5, 5, "bark")]}
 
     labeled = labeled_by(write("a.csv", "video,start,end,label\nv0,1,2,a\nv0,4,6,Ambiguous"))

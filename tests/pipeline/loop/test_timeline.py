@@ -11,8 +11,10 @@ import pytest
 
 import actionmine
 from actionmine import ActionmineError
-from pipeline.store.models import require_model, timeline_key
+from pipeline.loop.holdout import Holdout
+from pipeline.store.models import find_trained_on, require_model, timeline_key
 from pipeline.store.store import Store
+from pipeline.store.timelines import find_timeline
 from tests.samples import synthetic_store, synthetic_video
 from tests.tiny_encoders import save_tiny_clip
 
@@ -74,9 +76,33 @@ def test_stage_2_learns_from_the_pool_and_the_gate_goes_by_the_hits(project):
     result = project.result
     best = max(score.hits.average for score in result.scores.values())
     assert result.scores[result.current].hits.average == best > 85
-    assert list(result.hit_gains) == [result.rounds[0].train.model]
+    assert list(result.hit_gains) == [done.train.model for done in result.rounds]
     assert "frame accuracy  segment F1" in result.summary()
     assert not actionmine.refresh(store=project.store).changed
+
+
+@pytest.mark.parametrize(
+    ("merits", "rounds"), [([50, 60, 70, 70.2], 3), ([50, 49], 1), ([10, 20, 30, 40, 50], 4)]
+)
+def test_rounds_go_on_while_the_holdout_improves(project, tmp_path, monkeypatch, merits, rounds):
+    store, seen = shutil.copytree(project.store, tmp_path / "store"), {}
+
+    def merit(_, model, measure):
+        return merits[seen.setdefault(model, len(seen))]
+
+    monkeypatch.setattr(Holdout, "merit", merit)
+    result = actionmine.refresh(store=store, steps=2)
+    assert len(result.rounds) == rounds
+    assert not actionmine.refresh(store=store).changed
+
+
+def test_streams_teach_each_other_where_the_localizer_is_sure_of_nothing(project, tmp_path):
+    store = shutil.copytree(project.store, tmp_path / "store")
+    (done,) = actionmine.refresh(store=store, steps=2, threshold=1, rounds=1).rounds
+    opened = Store.open(store)
+    card = require_model(opened, done.train.model)
+    assert (done.pseudo_labeled_videos, find_timeline(opened, card).card.pool_videos) == (0, 1)
+    assert "v6" in find_trained_on(opened, card)
 
 
 def test_a_file_and_an_exported_model_give_what_the_store_gives(project, tmp_path):

@@ -71,7 +71,6 @@ def training_run(parent=None, annotated=tuple(TRUTH), steps=20):
         subset="training",
         base_classes=None,
         annotated_videos=list(annotated),
-        labels_per_second=0.1,
         pseudo_labels=source,
         labeled_videos=1,
         pseudo_labeled_videos=3 if parent else 0,

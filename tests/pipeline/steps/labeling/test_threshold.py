@@ -1,46 +1,53 @@
+import json
+
 import numpy as np
 import pytest
-import torch
 
 import actionmine
 from localizer.segments import Proposals
-from pipeline.steps.training.worker import train_model
 from pipeline.store import labels
 from pipeline.store.labels import label_folder, write_labels
 from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
-from tests.samples import stage1_job, synthetic_store
+from tests.samples import synthetic_store, synthetic_video
 
 
-@pytest.fixture
-def label(tmp_path):
-    """Labels with given scores: six videos of two labels each, and 50 unlabeled ones as long."""
-    store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(8), range(8, 58)])
-    train_model(stage1_job(store, annotations, steps=1), torch.device("cpu"))
-    ledger, folder = Ledger.read(store), label_folder(require_model(store, "m"))
+def test_a_pool_without_actions_is_not_filled_with_noise(tmp_path):
+    store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(8), range(8, 18)])
+    options = {"store": tmp_path / "store"}
+    actionmine.train(**options, annotations=annotations, name="m", width=16, steps=60)
+    rich, card = actionmine.label(**options, model="m"), require_model(store, "m")
+    assert rich.threshold == pytest.approx(card.training.best_score / 2, abs=0.006)
+    assert rich.videos_without_labels == 0
 
-    def with_scores(pool, annotated):
-        for shard, scores in zip(ledger.shards, (annotated, pool), strict=True):
-            videos = ledger.by_shard(ledger.stored)[shard]
-            found = [Proposals(np.tile([1, 2], (len(row), 1)), row) for row in scores]
-            write_labels(store, folder, shard, dict(zip(videos, found, strict=True)))
-        return actionmine.label(store=tmp_path / "store", model="m")
-
-    return with_scores
-
-
-@pytest.mark.parametrize("highest", [0.3, 1])
-def test_pseudo_labels_are_four_fifths_as_dense_as_labels_whatever_the_scores(label, highest):
-    pool = np.random.default_rng(0).uniform(0, highest, (50, 10))
-    result = label(pool, np.zeros((8, 0)))
-    assert result.pseudo_labels == pytest.approx(0.8 * 2 * 50, abs=5)
-    assert result.videos_without_labels == 8 + (pool.max(axis=1) < result.threshold).sum()
-    assert label(pool, np.ones((8, 10))).threshold == result.threshold
+    faint = Proposals(np.tile([1, 2], (10, 1)), np.linspace(0, 0.9 * rich.threshold, 10))
+    ledger = Ledger.read(store)
+    for shard, videos in ledger.by_shard(ledger.stored).items():
+        write_labels(store, label_folder(card), shard, dict.fromkeys(videos, faint))
+    poor = actionmine.label(**options, model="m")
+    assert (poor.threshold, poor.pseudo_labels) == (rich.threshold, 0)
 
 
-def test_a_pool_without_actions_is_not_filled_with_noise(label):
-    result = label(np.full((50, 10), 0.03), np.zeros((8, 0)))
-    assert (result.threshold, result.pseudo_labels) == (0.05, 0)
+def test_the_threshold_rises_where_the_holdout_shows_the_model_to_be_wrong(tmp_path, write):
+    store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(18), range(18, 22)])
+    database = json.loads(annotations.read_text())["database"]
+
+    def threshold_with(actions_of):
+        held_out = {
+            f"v{n}": {"subset": "validation", "annotations": actions_of(n)} for n in range(6, 18)
+        }
+        file = write("labels.json", {"database": database | held_out})
+        result = actionmine.refresh(store=tmp_path / "store", annotations=file, width=16, steps=60)
+        measured = require_model(store, result.stage1.model).label_threshold
+        assert result.rounds[0].label.threshold == pytest.approx(max(measured, 0.05), abs=0.006)
+        assert not actionmine.refresh(store=tmp_path / "store").changed
+        return result.rounds[0].label
+
+    right = threshold_with(lambda n: synthetic_video(n)[1])
+    # Here the coders count only some of what the model finds.
+    wrong = threshold_with(lambda n: synthetic_video(n)[1][:1])
+    assert right.pseudo_labels >= 8
+    assert wrong.threshold > right.threshold
 
 
 def test_planning_a_round_reads_each_label_shard_once(tmp_path, monkeypatch):
