@@ -1,4 +1,4 @@
-"""Chooses each class's lowest score, so that what is kept is right often enough."""
+"""Learns from held-out hits how often a score is right, and which scores reach a precision."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ _CLASS_DEVIATION, _SHARED_DEVIATION = 0.7, 2.0
 # A class with fewer hits is taken to score as all classes together do.
 _LEAST_OWN_HITS = 30
 _NEWTON_STEPS = 12
+# Scores keep their order, however little they seem to say.
+_LEAST_SLOPE = 0.1
 
 
 class Bins(NamedTuple):
@@ -20,6 +22,27 @@ class Bins(NamedTuple):
     scores: np.ndarray  # (N,)
     hits: np.ndarray  # (N,)
     right: np.ndarray  # (N,)
+
+
+class Curve(NamedTuple):
+    """Turns scores into probabilities of being right, by a line on their logits."""
+
+    slope: float
+    bias: float
+
+    @classmethod
+    def fitted(cls, bins: Bins) -> "Curve":
+        logits = _logits(bins.scores)
+        slope, _, _ = _fitted_curve(logits, bins._replace(classes=np.zeros(len(logits), int)), 1)
+        slope = max(slope, _LEAST_SLOPE)
+        # The bias makes the expected number of right hits the observed one, with a half added.
+        biases = np.linspace(-8, 8, 1601)
+        expected = _chances(slope * logits + biases[:, None]) @ bins.hits / bins.hits.sum()
+        observed = (bins.right.sum() + 0.5) / (bins.hits.sum() + 1)
+        return cls(float(slope), float(biases[np.abs(expected - observed).argmin()]))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return _chances(self.slope * _logits(scores, 1e-6) + self.bias)
 
 
 def thresholds_for(target: float, bins: Bins, num_classes: int) -> np.ndarray:
@@ -32,14 +55,14 @@ def thresholds_for(target: float, bins: Bins, num_classes: int) -> np.ndarray:
     if not bins.hits.sum():
         return thresholds
     bins = Bins(*(part[np.argsort(-bins.scores, kind="stable")] for part in bins))
-    logits = np.log(bins.scores.clip(0.01, 0.99) / (1 - bins.scores.clip(0.01, 0.99)))
+    logits = _logits(bins.scores)
     slope, bias, shifts = _fitted_curve(logits, bins, num_classes)
     margins = np.sqrt(target * (1 - target) / np.maximum(bins.hits.cumsum(), 1)) / 2
     ends_a_score = np.append(np.diff(bins.scores) < 0, True)
     for own in range(num_classes):
         hits = bins.hits * (bins.classes == own)
         hits = hits if hits.sum() >= _LEAST_OWN_HITS else bins.hits
-        chances = 1 / (1 + np.exp(-(slope * logits + bias + shifts[own])))
+        chances = _chances(slope * logits + bias + shifts[own])
         precisions = (hits * chances).cumsum() / np.maximum(hits.cumsum(), 1)
         reached = np.flatnonzero(ends_a_score & (precisions - margins >= target))
         if len(reached):
@@ -56,8 +79,17 @@ def _fitted_curve(
     strengths = np.append([_SHARED_DEVIATION] * 2, [_CLASS_DEVIATION] * num_classes) ** -2
     weights = np.zeros(len(prior))
     for _ in range(_NEWTON_STEPS):
-        chances = 1 / (1 + np.exp(-rows @ weights))
+        chances = _chances(rows @ weights)
         gradient = rows.T @ (bins.hits * chances - bins.right) + strengths * (weights - prior)
         curvature = rows.T * (bins.hits * chances * (1 - chances)) @ rows + np.diag(strengths)
         weights -= np.linalg.solve(curvature, gradient)
     return weights[0], weights[1], weights[2:]
+
+
+def _logits(scores: np.ndarray, least: float = 0.01) -> np.ndarray:
+    scores = scores.astype(float).clip(least, 1 - least)
+    return np.log(scores / (1 - scores))
+
+
+def _chances(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))

@@ -127,6 +127,7 @@ class LoadedModel:
             hits=Delivery().complete(ranking.ranked(), self._store, self._ledger, inputs.new),
             cutoff=ranking.cutoff.value,
             cutoff_basis=ranking.cutoff.basis,
+            quality=ranking.quality(),
             unfamiliar=ranking.unfamiliar_videos,
             made_with=Provenance.of(finder, self._space, naming),
         )

@@ -6,7 +6,7 @@ from pipeline.messages.formatting import counted, tally
 from pipeline.research.prompts.stored import list_prompts
 from pipeline.schema.records import Result
 from pipeline.schema.settings import Location
-from pipeline.steps.detection.quality import Quality, quality_of
+from pipeline.steps.detection.quality import UNCHECKED, Quality, quality_of
 from pipeline.store.history import RefreshRun, find_run, last_trained, list_runs
 from pipeline.store.labels import list_label_sets, readable_label_set
 from pipeline.store.ledger import read_ledger
@@ -138,6 +138,7 @@ class StatusResult(Result):
                 for one in self.streams
             ]
             models = [f"{model.summary()}, reads {model.stream}" for model in self.models]
+        quality = self.quality.table() if self.quality else UNCHECKED
         lines = [
             ("store", self.store),
             *features,
@@ -146,10 +147,7 @@ class StatusResult(Result):
             *(("labels", label_set.summary()) for label_set in self.label_sets),
             *(("prompts", name) for name in self.prompts),
             ("current", self.current or "none; `actionmine refresh` sets it"),
-            *(
-                ("hits", line)
-                for line in (self.quality.table() if self.quality else "").splitlines()
-            ),
+            *(("hits", line) for line in quality.splitlines() if self.current),
             *([("keeps", "; ".join(self.kept))] if self.kept else []),
             *(("damaged", key) for key in self.damaged_shards + self.damaged_files),
             *([("refresh", self.last_refresh.summary())] if self.last_refresh else []),

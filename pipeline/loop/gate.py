@@ -48,10 +48,7 @@ class Verdict(Record):
 
     def describe(self) -> str:
         if self.outcome == "unchecked":
-            return (
-                f"The current model is {self.candidate}, unchecked: no video is held out, so "
-                "nobody knows how good it is."
-            )
+            return f"The current model is {self.candidate}, unchecked: no video is held out."
         by_hand = (
             f"`detect --model {self.candidate}` uses it, and `rollback --to {self.candidate}` "
             "makes it current."

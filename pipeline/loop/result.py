@@ -12,7 +12,7 @@ from pipeline.loop.running import Round, trained_in
 from pipeline.messages.errors import some_of
 from pipeline.messages.formatting import counted, duration, format_table, size
 from pipeline.schema.records import Result
-from pipeline.steps.detection.quality import Quality
+from pipeline.steps.detection.quality import UNCHECKED, Quality
 from pipeline.steps.scraping.result import ScrapeResult
 from pipeline.steps.training.running import TrainResult
 from pipeline.store.models import HoldoutScore
@@ -101,7 +101,7 @@ class RefreshResult(Result):
             lines.append(f"It keeps the classes {some_of(self.classes)}, so `detect` needs none.")
         elif self.stage1 and self.stage1.classes and self.gate.current == self.gate.candidate:
             lines.append(f"`detect --named` uses its classes: {some_of(self.stage1.classes)}.")
-        return "\n".join([*lines, *([self.quality.table()] if self.quality else []), ending])
+        return "\n".join([*lines, self.quality.table() if self.quality else UNCHECKED, ending])
 
     def _table(self) -> str:
         return "\n" + format_scores(

@@ -60,7 +60,7 @@ def score_model(
     together: dict[str, Proposals] = {}
     pseudo_labels: dict[str, Proposals] = {}
     detections: Results = {}
-    lists, durations, labeled = Ranking(everything), {}, set[str]()
+    lists, durations, labeled = Ranking(everything, is_raw=True), {}, set[str]()
     with progress(f"score {model.card.name}", len(truth), "videos") as set_progress:
         for group in in_groups(videos):
             ids, scans = [video.id for video in group], detector.scan(group)

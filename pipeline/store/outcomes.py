@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pipeline.schema.records import Record
 
 _BINS = 50
+BIN_WIDTH = 1 / _BINS
 
 
 class Outcomes(Record):

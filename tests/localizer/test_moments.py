@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from localizer.classes.naming import unit_length
-from localizer.decoding.shortlist import best_cutoff, distinct
+from localizer.decoding.shortlist import best_cutoff, distinct, trusted_score
 from localizer.grid import SnippetGrid
 from localizer.moments import cells_of, find_moments
 from localizer.segments import Proposals, tiou
@@ -67,3 +67,12 @@ def test_the_cutoff_parts_the_right_proposals_from_the_wrong_ones():
     )
     assert best_cutoff({"a": found}, {"a": np.array([[0, 2], [4, 6.0]])}) == pytest.approx(0.4)
     assert best_cutoff({"a": found}, {"a": np.array([[20, 22.0]])}) is None
+
+
+@pytest.mark.parametrize(("power", "expected"), [(0.5, 0.16), (1, 0.4), (2, 0.63)])
+def test_pseudo_labels_are_trusted_from_the_score_that_is_right_two_times_in_five(power, expected):
+    rng, starts = np.random.default_rng(0), 2.0 * np.arange(2000)
+    found = Proposals(np.stack([starts, starts + 1], axis=1), rng.random(len(starts)))
+    truth = found.segments[rng.random(len(found)) < found.scores**power]
+    assert trusted_score({"a": found}, {"a": truth}) == pytest.approx(expected, abs=0.06)
+    assert trusted_score({"a": found}, {"a": truth + 1}) == 1

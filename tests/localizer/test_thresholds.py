@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from localizer.metrics.thresholds import NEVER, Bins, thresholds_for
+from localizer.metrics.thresholds import NEVER, Bins, Curve, thresholds_for
 
 
 def hits(rng, counts, shifts):
@@ -35,3 +35,21 @@ def test_a_class_that_is_mostly_wrong_keeps_nothing():
     known = hits(np.random.default_rng(0), [200, 200], [0, -5])
     assert thresholds_for(0.8, known, 2)[1] == NEVER
     assert thresholds_for(0.8, Bins(*np.zeros((4, 0), int)), 1).tolist() == [NEVER]
+
+
+@pytest.mark.parametrize("shift", [-2, 0, 1])
+def test_the_curve_gives_the_chance_that_a_score_has(shift):
+    curve, scores = (
+        Curve.fitted(hits(np.random.default_rng(0), [4000], [shift])),
+        np.array([0.3, 0.9]),
+    )
+    assert curve(scores) == pytest.approx(
+        1 / (1 + np.exp(-shift) * (1 - scores) / scores), abs=0.03
+    )
+
+
+def test_scores_that_say_nothing_keep_their_order_and_get_the_mean_chance():
+    known = hits(np.random.default_rng(0), [1000], [0])
+    curve = Curve.fitted(known._replace(right=known.scores < 0.5))
+    assert (np.diff(curve(np.array([0.2, 0.5, 0.995, 0.999]))) > 0).all()
+    assert curve(known.scores).mean() == pytest.approx(np.mean(known.scores < 0.5), abs=0.01)

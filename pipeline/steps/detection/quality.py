@@ -5,17 +5,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from localizer.metrics.thresholds import NEVER, Bins, thresholds_for
+from localizer.metrics.thresholds import NEVER, Bins, Curve, thresholds_for
 from pipeline.annotations.class_edits import Renaming
 from pipeline.annotations.class_names import class_key
 from pipeline.messages.errors import some_of
 from pipeline.messages.formatting import counted, format_table
 from pipeline.schema.records import Record
-from pipeline.store.outcomes import Outcomes
+from pipeline.store.outcomes import BIN_WIDTH, Outcomes
 from pipeline.store.stored_model import Model
 from pipeline.store.timelines import TimelineCard
 
 LEAST_ACTIONS = 10
+UNCHECKED = "No held-out labels show how good such hits are."
 _LEAST_OF_A_CLASS = 5
 
 Basis = Literal["holdout", "cross-validation", "holdout and cross-validation"]
@@ -79,6 +80,8 @@ class Evidence(NamedTuple):
 
     outcomes: Outcomes
     basis: Basis
+    curve: Curve | None = None
+    """If there is one, the list and these outcomes have the scores that it gives."""
 
     @classmethod
     def of(cls, model: Model, may_drop_proposals: bool = False) -> "Evidence | None":
@@ -99,7 +102,18 @@ class Evidence(NamedTuple):
             return cls(folds, "cross-validation")
         if folds and may_drop_proposals and not (held_out and held_out.actions >= LEAST_ACTIONS):
             return cls(folds, "cross-validation")
+        if timeline and held_out and held_out.bins and held_out.actions >= LEAST_ACTIONS:
+            return cls._calibrated(held_out)
         return cls(held_out, "holdout") if held_out else None
+
+    @classmethod
+    def _calibrated(cls, outcomes: Outcomes) -> "Evidence":
+        """The localizer's proposals are far too sure of their names, which only a holdout shows."""
+        lowest, hits, right = np.array([row[1:] for row in outcomes.bins]).T
+        curve = Curve.fitted(Bins(np.zeros(len(hits), int), lowest + BIN_WIDTH / 2, hits, right))
+        rows = zip(outcomes.bins, curve(lowest).tolist(), strict=True)
+        bins = [(name, score, *counts) for (name, _, *counts), score in rows]
+        return cls(outcomes.model_copy(update={"bins": bins}), "holdout", curve)
 
     def thresholds(self, target: float, names: Sequence[str]) -> dict[str, float]:
         keys = list(

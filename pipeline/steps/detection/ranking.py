@@ -28,7 +28,8 @@ _SAME_ACTION_TIOU = 0.5
 class Ranking:
     """Collects the actions of one video after another, and ranks them all together."""
 
-    def __init__(self, finder: Finder, share_of_cutoff: float = 1.0) -> None:
+    def __init__(self, finder: Finder, share_of_cutoff: float = 1.0, is_raw: bool = False) -> None:
+        """With `is_raw`, no holdout corrects the scores, as when a holdout is being scored."""
         self._finder = finder
         # The card's cutoff says nothing about the scores of another tool's proposals.
         card = None if finder.given else finder.card
@@ -36,6 +37,10 @@ class Ranking:
         self.cutoff = self._actionness = Cutoff(card, given, share_of_cutoff)
         if timeline:
             self.cutoff = Cutoff.of_timeline(timeline.card, given, share_of_cutoff)
+        own = Evidence.of(finder.model) if timeline and finder.model and not is_raw else None
+        self._curve = own.curve if own else None
+        if self._curve and given is None:
+            self.cutoff.fix(float(self._curve(np.array(self.cutoff.value))))
         self._videos: list[tuple[str, Cutoff, Proposals, list[Segment]]] = []
         """Holds each video's actions as their cutoff judges them, and as they are shown."""
         self.unfamiliar_videos: list[str] = []
@@ -55,14 +60,14 @@ class Ranking:
         # A promise of precision covers only the kind of hit that was judged.
         competing = found[:0] if self._thresholds and is_cross_validated else found
         rescored = timeline.rescored(video, competing, FOR_HITS)
-        proposed = _distinct(rescored[self.cutoff.passes(rescored)], found, video)
-        events = timeline.hits(video, proposed, namers)
+        proposed = _distinct(rescored[self.cutoff.passes(self._corrected(rescored))], found, video)
+        events = self._corrected(timeline.hits(video, proposed, namers))
         events = events[self.cutoff.passes(events)]
         if namers and namers.is_learned is not None and not namers.is_learned.all():
             # Only text can give a new name. Its action is then none of the learned classes.
             actions, named = self._proposed(video, found)
             is_new = ~namers.is_learned[named.classes]
-            self._keep(video, self._actionness, actions[is_new], named[is_new])
+            self._keep(video, self._actionness, actions[is_new], self._corrected(named[is_new]))
             overlaps = tiou(events.segments[:, None], named.segments[is_new])
             events = events[overlaps.max(axis=1, initial=0) < _SAME_ACTION_TIOU]
         self._keep(video, self.cutoff, events, events)
@@ -89,6 +94,9 @@ class Ranking:
             # The whole list also misses the actions of classes that the model has never learned.
             judged = distinct_names([*judged, *self._evidence.outcomes.true_counts])
         return self._evidence.quality(judged, settings.min_score, self._thresholds)
+
+    def _corrected(self, found: Proposals) -> Proposals:
+        return replace(found, scores=self._curve(found.scores)) if self._curve else found
 
     def _find_evidence(self) -> Evidence | None:
         """Only the model's own classes were judged, and only as it scores them by default."""

@@ -11,7 +11,7 @@ from pipeline.results.hits import Hit, format_hits
 from pipeline.schema.records import Record, Result, product_version
 from pipeline.steps.detection.finder import Finder
 from pipeline.steps.detection.naming import Naming
-from pipeline.steps.detection.quality import Quality
+from pipeline.steps.detection.quality import UNCHECKED, Quality
 from pipeline.store.space import FeatureSpace
 
 _MOST_ROWS = 50
@@ -95,8 +95,8 @@ class DetectResult(Result):
             f"{shown}{counted(len(self.hits), 'hit')} in {videos}, from --cutoff {self.cutoff:.3g} "
             f"({self.cutoff_basis})."
         )
-        if self.quality:
-            lines.append(self.quality.describe())
+        if self.hits or self.quality:
+            lines.append(self.quality.table() if self.quality else UNCHECKED)
         if self.files:
             lines.append(f"Wrote {some_of(self.files)}.")
         else:

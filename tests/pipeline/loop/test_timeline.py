@@ -199,3 +199,24 @@ def test_a_file_of_points_is_learned_and_returned_as_points(tmp_path, write):
         (0, label) for _, label in starts[8]
     ]
     assert all(one["segment"][0] == one["segment"][1] for one in detected.results["v8"])
+
+
+def test_scores_fall_to_how_often_the_hits_were_right_on_the_holdout(tmp_path, write):
+    _, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(18)])
+    database = json.loads(annotations.read_text())["database"]
+    for number in range(6, 18):
+        # Half of these are of a class that training never sees.
+        first, second = synthetic_video(number)[1]
+        actions = [first, second | {"label": "Diving"}]
+        database[f"v{number}"] = {"subset": "validation", "annotations": actions}
+    options = {"store": tmp_path / "store", "annotations": write("a.json", {"database": database})}
+    quality = actionmine.refresh(**options, width=16, steps=60).quality
+    found = actionmine.detect(**options, subset="validation", named=True)
+    scores = [hit.score for hit in found.hits]
+    assert (quality.basis, quality.overall.hits) == ("holdout", len(scores))
+    assert 100 * np.mean(scores) == pytest.approx(quality.overall.precision, abs=3)
+    assert found.cutoff <= min(scores) <= max(scores) < 0.75
+    assert "held-out actions  precision  recall" in found.summary()
+    middle = float(np.median(scores))
+    kept = actionmine.detect(**options, subset="validation", named=True, cutoff=middle - 1e-5)
+    assert kept.hits == [hit for hit in found.hits if hit.score >= middle - 1e-5]

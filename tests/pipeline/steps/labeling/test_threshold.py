@@ -11,11 +11,13 @@ from pipeline.store.ledger import Ledger
 from pipeline.store.models import require_model
 from tests.samples import synthetic_store, synthetic_video
 
+TRAINING = {"width": 16, "steps": 80, "learning_rate": 0.02}
+
 
 def test_a_pool_without_actions_is_not_filled_with_noise(tmp_path):
     store, annotations = synthetic_store(tmp_path / "store", tmp_path, [range(8), range(8, 18)])
     options = {"store": tmp_path / "store"}
-    actionmine.train(**options, annotations=annotations, name="m", width=16, steps=60)
+    actionmine.train(**options, annotations=annotations, name="m", **TRAINING)
     rich, card = actionmine.label(**options, model="m"), require_model(store, "m")
     assert rich.threshold == pytest.approx(card.training.best_score / 2, abs=0.006)
     assert rich.videos_without_labels == 0
@@ -37,7 +39,7 @@ def test_the_threshold_rises_where_the_holdout_shows_the_model_to_be_wrong(tmp_p
             f"v{n}": {"subset": "validation", "annotations": actions_of(n)} for n in range(6, 18)
         }
         file = write("labels.json", {"database": database | held_out})
-        result = actionmine.refresh(store=tmp_path / "store", annotations=file, width=16, steps=60)
+        result = actionmine.refresh(store=tmp_path / "store", annotations=file, **TRAINING)
         measured = require_model(store, result.stage1.model).label_threshold
         assert result.rounds[0].label.threshold == pytest.approx(max(measured, 0.05), abs=0.006)
         assert not actionmine.refresh(store=tmp_path / "store").changed
