@@ -50,6 +50,9 @@ class KnownFootage(NamedTuple):
         if not pooled:
             return None
         actions = np.concatenate(pooled)
+        if len(pooled) == 1:
+            # The actions of a single video stand in for videos.
+            pooled = list(actions[:, None])
         owners = np.repeat(np.arange(len(pooled)), list(map(len, pooled)))
         kept = _spread_out(actions)
         # Each video is compared with the others, as new footage will be.

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from pipeline.loop.project import readable_project
-from pipeline.messages.progress import progress
+from pipeline.messages.progress import progress, say
+from pipeline.steps.detection.familiarity import describe_unfamiliar
 from pipeline.steps.detection.finder import DetectionSettings, Finder
 from pipeline.steps.detection.naming import Naming, Vocabulary, own_class_names
 from pipeline.steps.detection.ranking import Ranking
@@ -63,6 +64,8 @@ def rank_pool(
         for number, video in enumerate(ledger.stream_features(store, pool), 1):
             ranking.add(video, finder.segments(video))
             set_progress(number, "")
+    if ranking.unfamiliar_videos:
+        say(describe_unfamiliar(ranking.unfamiliar_videos))
     return ranking
 
 

@@ -13,6 +13,7 @@ from pipeline.loop.ground_truth import files_holdout
 from pipeline.loop.project import read_project
 from pipeline.messages.errors import some_of
 from pipeline.messages.progress import progress, say
+from pipeline.steps.detection.familiarity import describe_unfamiliar
 from pipeline.steps.detection.finder import DetectionSettings, Finder
 from pipeline.steps.detection.naming import Naming, Vocabulary, own_class_names
 from pipeline.steps.detection.ranking import Ranking
@@ -56,6 +57,8 @@ def find_model_hits(
             for done, features in enumerate(ledger.stream_features(stream, hits), 1):
                 ranking.add(features, finder.segments(features))
                 set_progress(done, "")
+        if ranking.unfamiliar_videos:
+            say(describe_unfamiliar(ranking.unfamiliar_videos))
         for video, hit in ranking.ranked():
             hits[video].append(hit)
     return ModelHits(hits, names)

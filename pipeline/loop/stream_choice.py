@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 
+from localizer.timeline.scheme import POINT_SECONDS
 from pipeline.files.suffixes import FEATURE_SUFFIXES
 from pipeline.hardware.resources import Node
 from pipeline.loop.project import Project
@@ -42,7 +43,7 @@ CPU_ENCODER = "openclip:ViT-B-32/openai"
 SMALL_MOTION = "motion:dis-small"
 _FPS = UNDECIDED.fps
 # A label counts as short if this share of them is no longer.
-_SHORT_SHARE, _POINT_SECONDS = 0.1, 0.5
+_SHORT_SHARE = 0.1
 # These give the motion's stride and the layout's step, for short labels under so many seconds.
 _GRIDS = {0.4: (2, 8), 1.0: (4, 8), 8.0: (8, 16), np.inf: (16, 32)}
 # A CPU takes the finest of these steps at which a core encodes no more frames than the budget.
@@ -209,7 +210,7 @@ class StreamChooser:
 
     @cached_property
     def _short_seconds(self) -> float | None:
-        lengths = [one or _POINT_SECONDS for own in self._label_lengths.values() for one in own]
+        lengths = [one or POINT_SECONDS for own in self._label_lengths.values() for one in own]
         return float(np.quantile(lengths, _SHORT_SHARE)) if lengths else None
 
     @property

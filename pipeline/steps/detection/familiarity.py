@@ -1,5 +1,6 @@
 """Finds the parts of each video that are unlike all that a model has learned from."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from localizer.classes.footage import UNFAMILIAR_FACTOR, KnownFootage
 from localizer.grid import SnippetGrid
 from localizer.metrics.spans import is_within
 from localizer.segments import Proposals
+from pipeline.messages.errors import some_of
+from pipeline.messages.formatting import counted
 from pipeline.store.features import VideoFeatures
 
 
@@ -42,3 +45,11 @@ class Familiarity:
             return found
         scores = np.where(stays, found.scores, UNFAMILIAR_FACTOR * found.scores)
         return replace(found, scores=scores)[np.argsort(-scores, kind="stable")]
+
+
+def describe_unfamiliar(videos: Sequence[str]) -> str:
+    return (
+        f"Footage that is unlike the labeled actions gets no hits, in "
+        f"{counted(len(videos), 'video')}: {some_of(videos, 3)}. If your actions are there, label "
+        "one such video and run `refresh`."
+    )

@@ -9,6 +9,7 @@ from pipeline.messages.errors import some_of
 from pipeline.messages.formatting import counted
 from pipeline.results.hits import Hit, format_hits
 from pipeline.schema.records import Record, Result, product_version
+from pipeline.steps.detection.familiarity import describe_unfamiliar
 from pipeline.steps.detection.finder import Finder
 from pipeline.steps.detection.naming import Naming
 from pipeline.steps.detection.quality import UNCHECKED, Quality
@@ -79,11 +80,7 @@ class DetectResult(Result):
         lines = [f"{video} failed: {reason}" for video, reason in self.failed.items()]
         videos, detections = counted(self.videos, "video"), counted(self.detections, "detection")
         if self.unfamiliar:
-            lines.append(
-                f"Footage that is unlike the labeled actions gets no hits, in "
-                f"{counted(len(self.unfamiliar), 'video')}: {some_of(self.unfamiliar, 3)}. If your "
-                "actions are there, label one such video and run `refresh`, or give --no-open-set."
-            )
+            lines.append(f"{describe_unfamiliar(self.unfamiliar)} --no-open-set gives them anyway.")
         if self.hits is None:
             return "\n".join([*lines, f"Wrote {detections} in {videos} to {self.output}."])
         if self.hits and not self.output:
