@@ -125,6 +125,7 @@ class Job:
             self.label_set and (self.label_set.folder, self.label_set.threshold),
             videos,
             *self.features,
+            *(["split"] if self.base_classes and self.recipe.knows_footage else []),
             *sorted((video, spans.tolist()) for video, spans in self.undecided.items()),
         )
 

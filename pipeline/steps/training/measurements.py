@@ -43,7 +43,9 @@ def known_footage(job: Job) -> KnownFootage | None:
     if not labeled:
         return StoredModel(job.store, job.parent).footage if job.parent else None
     usual_seconds = float(np.median(np.diff(np.concatenate(labeled))))
-    return KnownFootage.of(_labeled(job, _VIDEOS_FOR_FOOTAGE), job.store.space.grid, usual_seconds)
+    known = KnownFootage.of(_labeled(job, _VIDEOS_FOR_FOOTAGE), job.store.space.grid, usual_seconds)
+    # A split asks for actions that are unlike the labeled ones. Only still pictures are left out.
+    return known._replace(close_distance=np.inf) if known and job.base_classes else known
 
 
 def usual_best_score(job: Job, model: Localizer, suppression: Suppression) -> float | None:

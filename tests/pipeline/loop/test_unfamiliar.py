@@ -86,3 +86,10 @@ def test_the_papers_recipe_labels_everything(project, tmp_path):
     store = shutil.copytree(project.store, tmp_path / "store")
     result = actionmine.refresh(store=store, recipe="paper", preset="small", steps=2, threshold=0)
     assert result.rounds[0].pseudo_labeled_videos == 42
+
+
+def test_a_split_asks_for_novel_footage_but_not_for_a_blank_picture(project, tmp_path, write):
+    store = shutil.copytree(project.store, tmp_path / "store")
+    split = write("split.json", {"base": list(CLASS_VECTORS), "novel": ["Diving"]})
+    result = actionmine.refresh(store=store, split=split, steps=2, threshold=0)
+    assert result.rounds[0].label.unfamiliar_videos == 1
