@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.gpu [--parts PART...] [--rehearse]
 
-Each part runs in a process of its own with a time limit, so that the whole ends within 12 minutes,
+Each part runs in a process of its own with a time limit, so that the whole ends within 18 minutes,
 and prints its rows as it goes. --rehearse runs the same code at a tiny size on a CPU.
 """
 
@@ -38,18 +38,24 @@ from benchmarks.speed.timing import Row, seconds_of
 from localizer.classes.naming import Classifier, unit_length
 from localizer.learning.batches import Example
 from localizer.learning.cuda_graphs import Replayed
+from localizer.segments import Proposals
+from localizer.timeline.fitting import Fitting
+from localizer.timeline.scheme import VideoLabels, scheme_for
 from pipeline.hardware.devices import best_device, computing_in, encoder_dtype
-from pipeline.hardware.resources import Node, Workers, decoders_for, usable_cores
+from pipeline.hardware.devices import on_threads as on_cores
+from pipeline.hardware.resources import Node, Workers, decoders_for, plan_training, usable_cores
 from pipeline.loop.stream_choice import plan_beside
 from pipeline.media.encoders.description import describe_encoder, timing_for
 from pipeline.media.encoders.embedding import Embedder
 from pipeline.media.encoders.extractor import Extractor, feature_space
+from pipeline.media.encoders.families import MOTION, source_of
 from pipeline.media.encoders.loading import load_backbone
 from pipeline.steps.detection.finder import DetectionSettings, Finder
 from pipeline.steps.detection.grouping import in_groups
 from pipeline.steps.detection.naming import Namers
 from pipeline.steps.labeling.running import shards_at_once
 from pipeline.store.features import list_shards, read_features
+from pipeline.store.models import require_model
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
 from pipeline.store.stored_model import StoredModel
@@ -79,6 +85,14 @@ class Material(NamedTuple):
         for number in range(1, for_each_decoder * decoders_for(usable_cores(), gpus=1)):
             video.with_stem(f"copy-{number}").hardlink_to(video)
         return folder
+
+    def streams_beside(self, video_seconds: float) -> list[FeatureSpace]:
+        """Returns the motion and the layout stream that `refresh` takes for brief actions."""
+        flow, layout = plan_beside(_BRIEF_SECONDS, [Node(usable_cores(), gpus=1)], video_seconds)
+        return [
+            describe_encoder(flow.encoder, timing_for(flow)),
+            describe_encoder(save_random_layout(self.folder / "layout"), timing_for(layout)),
+        ]
 
     def extractor(self, precision: str, frame_step: int) -> Extractor:
         backbone = load_backbone(self.encoder)
@@ -165,24 +179,20 @@ def scraping(material: Material) -> Iterator[Row]:
 
 def streams(material: Material) -> Iterator[Row]:
     """Scrapes CLIP alone, and with the streams that `refresh` gives many brief actions."""
-    folder, node = material.files(2), Node(usable_cores(), gpus=1)
-    flow, layout = plan_beside(_BRIEF_SECONDS, [node], seconds=math.inf)
-    random_layout = save_random_layout(material.folder / "layout")
-    beside = [
-        describe_encoder(flow.encoder, timing_for(flow)),
-        describe_encoder(random_layout, timing_for(layout)),
-    ]
+    folder, beside = material.files(2), material.streams_beside(math.inf)
     main = describe_encoder(material.encoder, 1).with_framing("whole")
 
-    def rate(name: str, spaces: list[FeatureSpace], nvdec: bool) -> float:
+    def rate(name: str, spaces: list[FeatureSpace], nvdec: bool, videos: Path = folder) -> float:
         Store.open_for(material.folder / name, main).keep_beside_main(spaces)
         result = actionmine.scrape(
-            folder, store=material.folder / name, engine="local", nvdec=nvdec
+            videos, store=material.folder / name, engine="local", nvdec=nvdec
         )
         if result.failed or list(result.also_encoded.values()) != [result.videos] * len(spaces):
             raise SystemExit(f"A stream lacks videos. {result.summary()}")
         return result.frames / result.seconds
 
+    # The libraries load their kernels once, which a long scrape would not notice.
+    rate("warm-up", beside, False, material.folder / "clip.mp4")
     for nvdec in (
         [False, True] if find_spec("PyNvVideoCodec") and not material.is_rehearsal else [False]
     ):
@@ -192,7 +202,7 @@ def streams(material: Material) -> Iterator[Row]:
             rate(f"alone-{nvdec}", [], nvdec),
         )
         yield Row(
-            f"a scrape with {flow.encoder} at step {beside[0].frame_step} and layout"
+            f"a scrape with {beside[0].encoder} at step {beside[0].frame_step} and layout"
             + (", with NVDEC" if nvdec else ""),
             f"{together:,.0f} source frames/s",
             f"{alone:,.0f} by CLIP alone",
@@ -237,22 +247,57 @@ def labeling(material: Material) -> Iterator[Row]:
     yield timed("the gate's proposals and names, a video", seconds, plain, "one plain pass")
 
 
-def refresh(material: Material) -> Iterator[Row]:
+def timeline(material: Material) -> Iterator[Row]:
+    """Trains the networks of a motion stream, on 8 videos with a label every 4 seconds."""
+    flow = describe_encoder(MOTION, timing_for(plan_beside(_BRIEF_SECONDS, [], 0)[0]))
+    rng, seconds = np.random.default_rng(0), 20 if material.is_rehearsal else 180
+    segments = np.arange(0.0, seconds, 4)[:, None] + [1, 3]
+    labels = Proposals(segments, np.ones(len(segments)), np.arange(len(segments)) % 5)
+    videos = [VideoLabels(labels, seconds)] * 8
+    shape = flow.grid.num_snippets(round(seconds * flow.fps)), flow.dimension
+    stored = [rng.random(shape).astype("f2") for _ in videos]
+    scheme = scheme_for(videos, 5, flow.stride / flow.fps)
+
+    def step_seconds(device: torch.device, steps: int) -> float:
+        fitting = Fitting(scheme, videos, {"motion": source_of(flow)}, lambda _: stored, steps)
+        ends: list[float] = []
+        with on_cores(plan_training([Node(usable_cores(), gpus=1)], 1).threads):
+            fitting.run(device, lambda: ends.append(time.perf_counter()))
+        # The second half of the last network's steps is past all warming up.
+        return float(np.diff(ends[-steps // 2 :]).mean())
+
+    on_the_cpu = step_seconds(torch.device("cpu"), 4 if material.is_rehearsal else 40)
+    ours = step_seconds(best_device(), 4 if material.is_rehearsal else 400)
+    yield timed("a step of a timeline's network", ours, on_the_cpu, "on up to 4 cores")
+
+
+def refresh(material: Material, engine: str = "local") -> Iterator[Row]:
+    """Learns from all three streams, and in stage 2 from unlabeled clips too."""
     videos, annotations = write_plain_task(material.folder / "clips")
+    location, main = material.folder / "store", describe_encoder(material.encoder, 4)
+    store = Store.open_for(location, main.with_framing("whole"))
+    store = store.keep_beside_main(material.streams_beside(0))
     result = actionmine.refresh(
-        store=material.folder / "store",
-        videos=videos,
-        annotations=annotations,
-        encoder=material.encoder,
-        frame_step=4,
-        steps=200,
-        engine="local",
+        store=location, videos=videos, annotations=annotations, steps=200, engine=engine
     )
     lowest = min(min(own.average, own.named.average) for own in result.scores.values())
-    figures = f"{result.seconds:.0f} s", f"lowest AP of {len(result.scores)} models {lowest:.1f}"
-    yield Row("refresh from videos to a model", *figures, f"at least {LEAST_AP}")
-    if lowest < LEAST_AP:
+    hits = min(own.hits.segment_f1 for own in result.scores.values())
+    yield Row(
+        f"refresh from videos to a model, --engine {engine}",
+        f"{result.seconds:.0f} s",
+        f"lowest AP of {len(result.scores)} models {lowest:.1f}, and segment F1 {hits:.1f}",
+        f"at least {LEAST_AP}",
+    )
+    if min(lowest, hits) < LEAST_AP:
         raise SystemExit("This task is easy, so a path is broken.")
+    last = StoredModel(store, require_model(store, result.rounds[-1].train.model)).timeline
+    if not (last and last.card.pool_videos and len(last.card.other_streams) == 2):
+        raise SystemExit("The last timeline has not learned from the pool and from all streams.")
+
+
+def refresh_on_ray(material: Material) -> Iterator[Row]:
+    if find_spec("ray"):
+        yield from refresh(material, "ray")
 
 
 def timed(work: str, seconds: float, baseline: float, what: str) -> Row:
@@ -268,7 +313,9 @@ PARTS = {
     streams: 200,
     training: 40,
     labeling: 50,
-    refresh: 75,
+    timeline: 40,
+    refresh: 120,
+    refresh_on_ray: 300,
 }
 
 
