@@ -98,12 +98,15 @@ def fit_probe(
     texts = unit_length(texts) if texts is not None and names_fit(texts, means) else None
 
     agreement = class_agreement([video.classes for video in labeled], num_classes)
-    video_weight = _MOST_VIDEO_WEIGHT * agreement**2
+    if not pool or texts is None:
+        further = None
+    # A class without examples has more need of the video's other actions.
+    video_weight = _MOST_VIDEO_WEIGHT * agreement ** (2 if further is None else 1)
     if video_weight:
         in_context = [_in_context(video.actions, video_weight) for video in labeled]
         rows = rows.joined(rows._replace(features=np.concatenate(in_context)))
 
-    if pool and texts is not None and further is not None and len(further):
+    if further is not None and texts is not None:
         texts = np.concatenate([texts, unit_length(further)])
         spread = _spread_of(np.concatenate([known, *pool]))
         return _with_further(rows, means, _Pool.of(pool, video_weight), spread, texts)

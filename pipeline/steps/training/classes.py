@@ -34,6 +34,7 @@ from pipeline.store.timelines import put_timeline
 
 # These bound the driver's memory and its reading.
 _MOST_VIDEOS_A_CLASS, _MOST_POOL_VIDEOS, _MOST_ACTIONS_A_VIDEO = 200, 1000, 50
+_GUESS_RATIO, _GUESSES_A_VIDEO = 0.3, 20
 
 Embed = Callable[[tuple[str, ...]], np.ndarray | None]
 
@@ -109,7 +110,7 @@ class ClassJob:
             return
         pool = self._read_pool()
         further = self._present_in(pool)
-        vectors = np.array(list(further.values()))
+        vectors = np.array(list(further.values())) if further else None
         probe = fit_probe(self._read_labeled(), len(self.names), self._texts(), pool, vectors)
         counts = Counter(class_key(a.label) for own in self._events.values() for a in own)
         classes = LearnedClasses.of(
@@ -179,17 +180,21 @@ class ClassJob:
         least."""
         if self.pool is None:
             return []
-        label_set, by_shard = self.pool.label_set, self.ledger.by_shard(self.pool.videos)
+        label_set, videos, most = self.pool.label_set, self.pool.videos, _MOST_ACTIONS_A_VIDEO
+        least = label_set.threshold
+        if self._further_names:
+            # The localizer is unsure of actions that it has no labels of, so its guesses count too.
+            videos, least, most = list(self.pool.candidates), _GUESS_RATIO * least, _GUESSES_A_VIDEO
+        by_shard = self.ledger.by_shard(videos)
         pooled: dict[str, np.ndarray] = {}
         for shard in fixed_sample(list(by_shard), len(by_shard)):
             if len(pooled) >= _MOST_POOL_VIDEOS:
                 break
-            found = read_labels(self.store, label_set.folder, shard, label_set.threshold)
+            found = read_labels(self.store, label_set.folder, shard, least)
             for video in read_features(self.store, shard, by_shard[shard]):
                 pool = SegmentPooling(video.features, self.store.space.grid)
-                pooled[video.id] = unit_length(
-                    pool(found[video.id].segments[:_MOST_ACTIONS_A_VIDEO])
-                )
+                if len(found[video.id]):
+                    pooled[video.id] = unit_length(pool(found[video.id].segments[:most]))
         return [pooled[video] for video in sorted(pooled)]
 
 

@@ -12,10 +12,19 @@ from tensorboardX.proto.event_pb2 import Event
 
 import actionmine
 from actionmine import ActionmineError
+from pipeline.store.classes import find_learned
 from pipeline.store.models import require_model
 from pipeline.store.store import Store
 from tests.drills import DRILLS, OPTIONS
-from tests.samples import CLASS_VECTORS, files_of, synthetic_store, synthetic_video
+from tests.samples import (
+    CLASS_VECTORS,
+    SPACE,
+    add_shard,
+    encoded,
+    files_of,
+    synthetic_store,
+    synthetic_video,
+)
 
 
 @pytest.fixture
@@ -220,3 +229,36 @@ def test_the_card_and_tensorboard_say_how_it_was_trained(drills):
                 if value.tag == "loss":
                     losses[event.step] = value.simple_value
     assert losses == pytest.approx(dict(run.losses), abs=1e-4)
+
+
+def test_a_given_class_without_an_example_is_learned_from_the_pool(tmp_path, write):
+    looks = dict(zip("abcdef", np.eye(8), strict=False))
+
+    def video(seed, label):
+        features, actions = synthetic_video(seed)
+        features[:, :2] = 0
+        for action in actions:
+            first, end = (SPACE.grid.to_positions(np.array(action["segment"])) + 0.5).round()
+            features[int(first) : int(end)] += (looks[label] + np.eye(8)[7]).astype(np.float16)
+        return features, [action | {"label": label} for action in actions]
+
+    videos = {f"{label}{n}": video(20 * n + ord(label), label) for label in looks for n in range(4)}
+    add_shard(
+        Store.open_for(tmp_path / "s", SPACE), *(encoded(v, x) for v, (x, _) in videos.items())
+    )
+    labeled = {f"{c}0": {"subset": "training", "annotations": videos[f"{c}0"][1]} for c in "abcde"}
+    np.savez(tmp_path / "names.npz", **looks)
+    result = actionmine.refresh(
+        store=tmp_path / "s",
+        annotations=write("labels.json", {"database": labeled}),
+        class_vectors=tmp_path / "names.npz",
+        width=16,
+        steps=60,
+        learning_rate=0.02,
+    )
+    store = Store.open(tmp_path / "s")
+    learned = find_learned(store, require_model(store, result.current))
+    assert (learned.names, learned.pool_names) == (list("abcde"), ["f"])
+    found = actionmine.detect(["f1", "b1"], store=tmp_path / "s", named=True)
+    assert [found.results[video][0]["label"] for video in ("f1", "b1")] == ["f", "b"]
+    assert not actionmine.refresh(store=tmp_path / "s").changed
