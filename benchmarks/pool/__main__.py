@@ -41,6 +41,7 @@ def main() -> None:
         draws = {task: [run.result() for run in runs] for task, runs in coming.items()}
 
         mixed = pool.submit(unrelated.with_unrelated_pool, suturing, golf, seeds)
+        held_out = pool.submit(precision.check_with_holdout, thumos)
         runs = {reels: _ALL, suturing: _FIRST, golf: _FIRST}
         strange = pool.map(unrelated.on_strange_footage, runs, runs.values())
         camera = pool.submit(unrelated.with_new_camera, suturing, _FIRST)
@@ -48,7 +49,6 @@ def main() -> None:
         checks = {
             "suturing, all labels": (suturing, [_ALL]),
             "suturing, 4 labeled": (suturing, [f"draw {seed}" for seed in seeds]),
-            "thumos14, all labels": (thumos, [_ALL]),
         }
         checked = {
             name: pool.map(precision.check_targets, [task] * len(own), own)
@@ -61,7 +61,11 @@ def main() -> None:
         f"{task.name} model, {footage}": figures
         for task, own in zip(runs, strange, strict=True)
         for footage, figures in own.items()
-    } | {"suturing model, golf": draws[suturing][0]["golf"]}
+    }
+    on_golf = [draw["golf"] for draw in draws[suturing]]
+    false_hits["all suturing models, golf"] = {
+        k: sum(own[k] for own in on_golf) for k in on_golf[0]
+    }
     recalls = {
         "reels: actions in unseen videos": on_reels.result(),
         "suturing: actions from a new camera": camera.result(),
@@ -71,7 +75,10 @@ def main() -> None:
         describe_machine(),
         *(gap.describe(t, own["score"], draws[t]) for t, own in zip(tasks, full, strict=True)),
         unrelated.describe(false_hits, recalls),
-        precision.describe({name: list(own) for name, own in checked.items()}),
+        precision.describe(
+            {name: list(own) for name, own in checked.items()}
+            | {"thumos14, 50 held out": [held_out.result()]}
+        ),
     ]
     print(*tables, sep="\n\n")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+import actionmine
 from benchmarks.pool.tasks import Figures, Task
 from benchmarks.real_footage import pairs_of
 from pipeline.annotations.dataset import AnnotatedVideo
@@ -29,6 +30,14 @@ def judge(hits: Iterable[Any], truth: Mapping[str, AnnotatedVideo], store: Path)
     return {"hits": total, "right": right, "actions": outcomes.actions}
 
 
+def check_with_holdout(task: Task) -> Figures:
+    """Where the localizer finds the hits, a target needs a holdout. It gets every fourth video."""
+    run, held_out = "holdout", task.training[::4]
+    labels = task.write_labels(run, sorted({*task.training} - {*held_out}), held_out=held_out)
+    actionmine.refresh(store=task.store_for(run), annotations=labels, engine="local")
+    return check_targets(task, run)
+
+
 def check_targets(task: Task, run: str) -> Figures:
     store = task.place(run) / "store"
 
@@ -37,6 +46,7 @@ def check_targets(task: Task, run: str) -> Figures:
         for name, target in TARGETS.items():
             result = task.hits(store, "current", target_precision=target)
             figures[name] = judge(result.hits, {video: videos[video] for video in task.test}, store)
+            figures[name]["scores"] = sum(hit.score for hit in result.hits)
             figures[name]["told"] = result.quality and result.quality.overall.precision
         return figures
 
@@ -59,8 +69,9 @@ def describe(runs: dict[str, list[Figures]]) -> str:
 
     rows = []
     for name, own in runs.items():
-        told = [run["default"]["told"] for run in own if run["default"]["told"] is not None]
+        told = [run["default"]["told"] for run in own]
         cells = [cell([run[target] for run in own]) for target in TARGETS]
-        rows.append([name, f"{np.mean(told):.0f}" if told else "nothing", *cells])
-    header = ["precision, recall", "`detect` says", *TARGETS]
+        scores, hits = (sum(run["default"][key] for run in own) for key in ("scores", "hits"))
+        rows.append([name, f"{np.mean(told):.0f}", f"{100 * scores / hits:.0f}", *cells])
+    header = ["precision, recall", "`detect` says", "mean score", *TARGETS]
     return format_table(header, rows)

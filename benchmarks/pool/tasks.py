@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -67,10 +67,17 @@ class Task:
         rng = np.random.default_rng(seed)
         return sorted(rng.choice(self.training, self.num_labeled, replace=False).tolist())
 
-    def write_labels(self, run: str, labeled: list[str], with_elsewhere: bool = False) -> Path:
+    def write_labels(
+        self,
+        run: str,
+        labeled: list[str],
+        with_elsewhere: bool = False,
+        held_out: Sequence[str] = (),
+    ) -> Path:
         """The videos that it does not name are the pool."""
         database = {video: self.database[video] | {"subset": "training"} for video in labeled}
         database |= {video: self.database[video] | {"subset": "test"} for video in self.test}
+        database |= {video: self.database[video] | {"subset": "validation"} for video in held_out}
         for video in [] if with_elsewhere else self.from_elsewhere:
             database[video] = {"subset": "unused", "annotations": []}
         path = self.place(run) / "labels.json"

@@ -84,10 +84,10 @@ class Evidence(NamedTuple):
     """If there is one, the list and these outcomes have the scores that it gives."""
 
     @classmethod
-    def of(cls, model: Model, may_drop_proposals: bool = False) -> "Evidence | None":
+    def of(cls, model: Model) -> "Evidence | None":
         """Cross-validation covers the timeline's own hits, and not the localizer's proposals.
 
-        So it counts where those hardly matter, or where the list may do without them.
+        So it counts only where those hardly matter.
         """
         timeline = model.timeline.card if model.timeline else None
         score = next(reversed(model.card.scores.values()), None)
@@ -99,8 +99,6 @@ class Evidence(NamedTuple):
         if folds and timeline and timeline.hardly_uses_localizer(model.card.space):
             if held_out:
                 return cls(held_out.joined(folds), "holdout and cross-validation")
-            return cls(folds, "cross-validation")
-        if folds and may_drop_proposals and not (held_out and held_out.actions >= LEAST_ACTIONS):
             return cls(folds, "cross-validation")
         if timeline and held_out and held_out.bins and held_out.actions >= LEAST_ACTIONS:
             return cls._calibrated(held_out)

@@ -110,7 +110,7 @@ class Ranking:
             is_overruled = model.learned and namers.is_learned is None
             if not is_own or is_overruled or namers.classifier.fusion != "geometric":
                 return None
-        return Evidence.of(model, may_drop_proposals=bool(finder.settings.target_precision))
+        return Evidence.of(model)
 
     def _require_evidence(self) -> Evidence:
         if self._finder.settings.cutoff is not None:
