@@ -10,6 +10,8 @@ NEVER = 2.0
 _CLASS_DEVIATION, _SHARED_DEVIATION = 0.7, 2.0
 # A class with fewer hits is taken to score as all classes together do.
 _LEAST_OWN_HITS = 30
+# A video's hits are often right or wrong together, so one lucky video must not vouch for a class.
+_INDEPENDENT_HITS_A_VIDEO = 4
 _NEWTON_STEPS = 12
 # Scores keep their order, however little they seem to say.
 _LEAST_SLOPE = 0.1
@@ -45,7 +47,7 @@ class Curve(NamedTuple):
         return _chances(self.slope * _logits(scores, 1e-6) + self.bias)
 
 
-def thresholds_for(target: float, bins: Bins, num_classes: int) -> np.ndarray:
+def thresholds_for(target: float, bins: Bins, num_classes: int, videos: int) -> np.ndarray:
     """Returns the `(C,)` thresholds from which the expected precision is `target` or more.
 
     One logistic curve maps scores to probabilities, and each class shifts it as far as its own hits
@@ -56,7 +58,9 @@ def thresholds_for(target: float, bins: Bins, num_classes: int) -> np.ndarray:
         return thresholds
     bins = Bins(*(part[np.argsort(-bins.scores, kind="stable")] for part in bins))
     logits = _logits(bins.scores)
-    slope, bias, shifts = _fitted_curve(logits, bins, num_classes)
+    weight = min(1, _INDEPENDENT_HITS_A_VIDEO * videos / bins.hits.sum())
+    independent = bins._replace(hits=weight * bins.hits, right=weight * bins.right)
+    slope, bias, shifts = _fitted_curve(logits, independent, num_classes)
     margins = np.sqrt(target * (1 - target) / np.maximum(bins.hits.cumsum(), 1)) / 2
     ends_a_score = np.append(np.diff(bins.scores) < 0, True)
     for own in range(num_classes):

@@ -15,7 +15,7 @@ def hits(rng, counts, shifts):
 @pytest.mark.parametrize("target", [0.7, 0.8, 0.9])
 def test_each_class_reaches_the_precision_on_other_hits(target):
     rng, shifts = np.random.default_rng(0), [1, -0.7]
-    thresholds = thresholds_for(target, hits(rng, [400, 400], shifts), 2)
+    thresholds = thresholds_for(target, hits(rng, [400, 400], shifts), 2, videos=200)
     assert thresholds[0] < thresholds[1]
     other = hits(rng, [20_000, 20_000], shifts)
     precisions = [
@@ -28,13 +28,19 @@ def test_each_class_reaches_the_precision_on_other_hits(target):
 
 def test_a_class_with_few_hits_or_none_follows_the_others():
     known = hits(np.random.default_rng(0), [500, 2], [0, 0])
-    assert np.ptp(thresholds_for(0.8, known, 3)) < 0.15
+    assert np.ptp(thresholds_for(0.8, known, 3, videos=200)) < 0.15
+
+
+def test_a_class_that_was_right_in_a_few_videos_is_trusted_less_than_in_many():
+    known = hits(np.random.default_rng(0), [40, 400], [3, -1])
+    few, many = (thresholds_for(0.8, known, 2, videos)[0] for videos in (5, 200))
+    assert few > many + 0.1
 
 
 def test_a_class_that_is_mostly_wrong_keeps_nothing():
     known = hits(np.random.default_rng(0), [200, 200], [0, -5])
-    assert thresholds_for(0.8, known, 2)[1] == NEVER
-    assert thresholds_for(0.8, Bins(*np.zeros((4, 0), int)), 1).tolist() == [NEVER]
+    assert thresholds_for(0.8, known, 2, videos=100)[1] == NEVER
+    assert thresholds_for(0.8, Bins(*np.zeros((4, 0), int)), 1, videos=1).tolist() == [NEVER]
 
 
 @pytest.mark.parametrize("shift", [-2, 0, 1])

@@ -119,7 +119,8 @@ class Evidence(NamedTuple):
         )
         rows = [(keys.index(class_key(name)), *rest) for name, *rest in self.outcomes.bins]
         classes, *columns = np.reshape(rows, (-1, 4)).T
-        found = thresholds_for(target, Bins(classes.astype(int), *columns), len(keys))
+        bins = Bins(classes.astype(int), *columns)
+        found = thresholds_for(target, bins, len(keys), self.outcomes.videos)
         return {name: float(found[keys.index(class_key(name))]) for name in names}
 
     def quality(

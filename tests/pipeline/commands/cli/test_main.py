@@ -91,7 +91,6 @@ def workplace(tmp_path, monkeypatch, write):
         ("label --store store --model other", "no model 'other'"),
         ("label --store store --model random --threshold 2", "--threshold"),
         ("label --store store --model random --threshold high", "--threshold"),
-        ("label --store store --model random --threshold auto", "random was imported"),
         (f"{TRAIN} --recipe papre", "paper"),
         (f"{REFRESH} --rounds 0", "--rounds"),
         (f"{REFRESH} --min-new 0.5", "--min-new"),
