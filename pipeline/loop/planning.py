@@ -182,8 +182,9 @@ class Planner:
         if holdout.has_scored(model):
             return True
         reason = "the holdout decides how stage 2 goes on"
-        step = Step(name="score", due=True, reason=reason, videos=len(holdout), model=model)
-        if step not in plan.steps:
+        # A model that is to learn its classes is scored after that, so it needs no line yet.
+        if not any(step.model == model and not step.is_numbered for step in plan.steps):
+            step = Step(name="score", due=True, reason=reason, videos=len(holdout), model=model)
             plan.add(step, Scoring(holdout, model))
         return False
 
