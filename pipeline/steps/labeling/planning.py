@@ -15,7 +15,9 @@ from pipeline.store.models import ModelCard, check_new_name
 from pipeline.store.store import Store
 
 _LOWEST_THRESHOLD = 0.05
-_USUAL_BEST_SCORE, _SHARE_OF_BEST_SCORE = 0.7, 0.5
+_USUAL_BEST_SCORE = 0.7
+# A model that has learned from guesses is right less often at the same score.
+_SHARE_OF_BEST_SCORE, _SHARE_WITHOUT_LABELS = 1 / 2, 2 / 3
 
 
 class LabelingSettings(Settings):
@@ -39,7 +41,8 @@ class LabelingSettings(Settings):
         found = card.label_threshold
         if found is None:
             best = card.training.best_score if card.training else None
-            found = _SHARE_OF_BEST_SCORE * (_USUAL_BEST_SCORE if best is None else best)
+            share = _SHARE_WITHOUT_LABELS if card.had_no_labels else _SHARE_OF_BEST_SCORE
+            found = share * (_USUAL_BEST_SCORE if best is None else best)
         return max(_LOWEST_THRESHOLD, round(found, 2))
 
 
