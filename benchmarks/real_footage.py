@@ -136,10 +136,7 @@ class Footage:
             moved = self.work / "moved"
             moved.mkdir(exist_ok=True)
             for video, file in files.items():
-                command = ["ffmpeg", "-v", "error", "-y", "-i", file, "-vf", _MOVED_CAMERA]
-                subprocess.run(
-                    [*command, "-preset", "veryfast", moved / f"{video}.mp4"], check=True
-                )
+                write_filtered(file, _MOVED_CAMERA, moved / f"{video}.mp4")
             results = {
                 name: actionmine.detect(videos, store=self.store, model=model, named=True)
                 for name, videos in {"before": list(files), "moved": [moved]}.items()
@@ -188,6 +185,11 @@ class Clock:
 
     def _now(self) -> np.ndarray:
         return np.array([time.perf_counter(), sum(psutil.Process().cpu_times()[:4])])
+
+
+def write_filtered(file: Path, filters: str, output: Path) -> None:
+    command = ["ffmpeg", "-v", "error", "-y", "-i", file, "-vf", filters]
+    subprocess.run([*command, "-preset", "veryfast", output], check=True)
 
 
 def pairs_of(hits: Iterable[Any]) -> list[tuple[str, Segment]]:

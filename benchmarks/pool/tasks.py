@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 import actionmine
-from benchmarks.real_footage import Footage, pairs_of
+from benchmarks.real_footage import Figures, Footage, pairs_of
 from benchmarks.thumos_data import Thumos
-
-Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Counts hits and pseudo-labels in footage that has none of a model's actions."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import actionmine
 from benchmarks.pool.gap import MOSTLY_UNRELATED, self_train
 from benchmarks.pool.precision import judge
 from benchmarks.pool.tasks import Figures, Task
+from benchmarks.real_footage import write_filtered
 from pipeline.annotations.reading import read_annotations
 from pipeline.messages.formatting import format_table
 from pipeline.store.features import Attempt, list_shards, read_features
@@ -56,7 +56,7 @@ def on_strange_footage(task: Task, run: str) -> Figures:
     def measure() -> Figures:
         store = task.store_for(f"{run}, Charades", like=task.place(run) / "store")
         files = sorted((task.data / "charades" / "features").glob("*.npy"))[1::2]
-        # These features have unit length, and at that length a model finds nothing in any case.
+        # These features have unit length, so they are scaled to that of the store's own.
         opened = Store.open(store)
         own = np.concatenate(
             [one.features for one in read_features(opened, list_shards(opened)[0])]
@@ -111,17 +111,7 @@ def with_new_camera(task: Task, run: str) -> Figures:
         moved.mkdir(exist_ok=True)
         videos, stored = task.test[1::7], Ledger.read(Store.open(store)).stored
         for video in videos:
-            command = [
-                "ffmpeg",
-                "-v",
-                "error",
-                "-y",
-                "-i",
-                stored[video].source,
-                "-vf",
-                _NEW_CAMERA,
-            ]
-            subprocess.run([*command, "-preset", "veryfast", moved / f"{video}.mp4"], check=True)
+            write_filtered(Path(stored[video].source), _NEW_CAMERA, moved / f"{video}.mp4")
         truth = read_annotations(task.annotations).videos
         return {
             name: judge(_hits(store, [moved], open_set), {v: truth[v] for v in videos}, store)

@@ -113,8 +113,10 @@ def fit_probe(
 
     spread = _spread_of(known)
     weights = _regress(rows, spread, texts)
-    for number in range(_ROUNDS if pool else 0):
-        unnamed = _Pool.of(pool, video_weight)
+    if not pool:
+        return Probe(weights, means, spread, video_weight, texts)
+    unnamed = _Pool.of(pool, video_weight)
+    for number in range(_ROUNDS):
         guessed = unnamed.named(unnamed.belonging(weights, spread), rows)
         if number == 0:
             # Only now: the pool varies most between its classes, which whitening would hide.

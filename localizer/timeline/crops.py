@@ -14,6 +14,8 @@ from localizer.timeline.schedule import STEPS_IN_A_BATCH
 from localizer.timeline.scheme import Scheme
 from localizer.timeline.targets import Targets
 
+GUESSED = -1
+"""This is the fold of a step whose targets are a teacher's. No member leaves it out."""
 _GUESSED_SHARE = 0.6
 _MOST_LOG_SPEED = 0.35
 _DROPPED_CHANNELS, _NOISE = 0.3, 0.3
@@ -27,7 +29,6 @@ class Lesson(NamedTuple):
     targets: Sequence[Targets]
     """Each member has its own."""
     folds: np.ndarray  # (T,) the member that must not learn each step
-    is_guessed: bool = False
 
 
 class Crops(NamedTuple):
@@ -59,7 +60,6 @@ class CropDrawer:
         in_turn = [lesson.targets[member] for member in range(members) for lesson in lessons]
         self.targets = [joined(own) for own in zip(*in_turn, strict=True)]
         """Each field has all steps of the first member, then those of the second, and so on."""
-        self._is_guessed = joined([np.full(len(one.folds), one.is_guessed) for one in lessons])
         self._folds = joined([lesson.folds for lesson in lessons])
         lengths = np.array([len(own) for own in inputs])
         self._ends = torch.from_numpy(lengths.cumsum()).to(device)
@@ -76,7 +76,7 @@ class CropDrawer:
         """Returns how likely each step is to be the centre of one of this member's crops."""
         _, presence, _, weights = (own.chunk(self._members)[member] for own in self.targets)
         usable = (weights.amax(dim=1) * (self._folds != member)).double()
-        chances, is_guessed = torch.zeros_like(usable), self._is_guessed
+        chances, is_guessed = torch.zeros_like(usable), self._folds == GUESSED
         for part, share in [(is_guessed, _GUESSED_SHARE), (~is_guessed, 1 - _GUESSED_SHARE)]:
             # Half of the crops lie around an action, however rare actions are.
             for among in (usable * part, usable * part * presence.amax(dim=1)):

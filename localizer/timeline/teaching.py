@@ -6,14 +6,12 @@ import numpy as np
 
 from localizer.metrics.spans import is_within
 from localizer.segments import Proposals
-from localizer.timeline.crops import Lesson
+from localizer.timeline.crops import GUESSED, Lesson
 from localizer.timeline.fusion import Opinion
 from localizer.timeline.model import Timeline
 from localizer.timeline.probing import StepProbe
 from localizer.timeline.scheme import Scheme, VideoLabels
 from localizer.timeline.targets import Targets, targets_of
-
-_NO_MEMBER = -1
 
 
 def guessed_lesson(
@@ -34,7 +32,7 @@ def guessed_lesson(
     for opinion in teacher.member_opinions(streams, duration_seconds, probes):
         own = _targets(opinion, teacher.events(opinion, duration_seconds), scheme, duration_seconds)
         targets.append(own._replace(weights=own.weights * is_familiar[:, None]))
-    return Lesson(targets, np.full(len(times), _NO_MEMBER), is_guessed=True)
+    return Lesson(targets, np.full(len(times), GUESSED))
 
 
 def _targets(

@@ -122,11 +122,7 @@ def train(
         job = (job or plan()).inheriting(set().union(*seen))
         result = run_training(job, engine, training.workers, computing.precision)
         classes = ClassJob(opened, ledger, require_model(opened, name), labeled, unlabeled)
-        if classes.is_due():
-            classes.run()
-        timeline = TimelineJob(classes, streams)
-        if timeline.is_due():
-            timeline.run(engine)
+        TimelineJob(classes, streams).catch_up(engine)
         if labels.annotations:
             keep_first_annotations(opened, project)
         return result.with_classes(opened)

@@ -131,7 +131,7 @@ def measure_scaling(
         )
         for size, model in models.items()
     ]
-    measure = named[-1] if named else "ap"
+    measure = holdout.deciding_measure(first, *models.values())
     best = max(pools[1:], key=lambda pool: pool.gain_in(measure).points)
     return ScalingResult(
         stage1=first,
@@ -180,11 +180,8 @@ def train_control(
         model = job.name
     # Each round learns its classes and its timeline anew, so only the last one's matter.
     if results:
-        classes, timeline = planner.class_jobs(model, None)
-        if classes.is_due():
-            classes.run()
-        if timeline.is_due():
-            timeline.run(engine)
+        _, timeline = planner.class_jobs(model, None)
+        timeline.catch_up(engine)
         planner.keep_classes([model])
     return results
 

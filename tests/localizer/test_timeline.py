@@ -12,7 +12,7 @@ from localizer.grid import SnippetGrid
 from localizer.metrics.spans import match_points, match_segments
 from localizer.segments import Proposals
 from localizer.timeline import model as timeline_model
-from localizer.timeline.crops import CropDrawer, Lesson
+from localizer.timeline.crops import GUESSED, CropDrawer, Lesson
 from localizer.timeline.decoding import DECODINGS, decode
 from localizer.timeline.fitting import Fitting
 from localizer.timeline.folds import MEMBERS, assign_folds
@@ -141,7 +141,7 @@ def test_unknown_time_and_a_members_own_fold_teach_nothing():
 def test_each_member_draws_its_own_targets():
     videos = [labels([[0, 20, member]]) for member in range(MEMBERS)]
     scheme = scheme_for(videos, MEMBERS, STEP).model_copy(update={"step_seconds": STEP})
-    lesson = Lesson([targets_of(video, scheme, 200) for video in videos], np.full(200, -1), True)
+    lesson = Lesson([targets_of(video, scheme, 200) for video in videos], np.full(200, GUESSED))
     inputs = np.zeros((200, 4), np.float16)
     crops = CropDrawer([inputs], [lesson], Source(GRID, "layout"), scheme, MEMBERS, CPU).draw()
     assert crops.targets[0].mean(dim=(1, 2)).numpy() == pytest.approx(np.eye(MEMBERS), abs=1e-4)

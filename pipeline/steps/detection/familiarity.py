@@ -40,6 +40,8 @@ class Familiarity:
         self, video: VideoFeatures, found: Proposals, is_exempt: np.ndarray | bool = False
     ) -> Proposals:
         """Lowers the scores in unfamiliar footage. The best still come first."""
+        if np.all(is_exempt):
+            return found
         stays = self.covers(video, found) | is_exempt
         if stays.all():
             return found

@@ -37,8 +37,10 @@ class Ranking:
         self.cutoff = self._actionness = Cutoff(card, given, share_of_cutoff)
         if timeline:
             self.cutoff = Cutoff.of_timeline(timeline.card, given, share_of_cutoff)
-        own = Evidence.of(finder.model) if timeline and finder.model and not is_raw else None
-        self._curve = own.curve if own else None
+        evidence = (
+            Evidence.of(finder.model) if finder.model and not (finder.given or is_raw) else None
+        )
+        self._curve = evidence.curve if evidence and timeline else None
         if self._curve and given is None:
             self.cutoff.fix(float(self._curve(np.array(self.cutoff.value))))
         self._videos: list[tuple[str, Cutoff, Proposals, list[Segment]]] = []
@@ -46,7 +48,7 @@ class Ranking:
         self.unfamiliar_videos: list[str] = []
         """These have lost hits, or are wholly unlike the actions that the model has learned."""
         self._names = finder.namers.names if finder.namers else [AGNOSTIC_LABEL]
-        self._evidence = self._find_evidence()
+        self._evidence = evidence if self._was_judged() else None
         self._thresholds: dict[str, float] = {}
         if target := finder.settings.target_precision:
             self._thresholds = self._require_evidence().thresholds(target, self._names)
@@ -98,19 +100,14 @@ class Ranking:
     def _corrected(self, found: Proposals) -> Proposals:
         return replace(found, scores=self._curve(found.scores)) if self._curve else found
 
-    def _find_evidence(self) -> Evidence | None:
+    def _was_judged(self) -> bool:
         """Only the model's own classes were judged, and only as it scores them by default."""
-        finder, model, namers = self._finder, self._finder.model, self._finder.namers
-        if model is None or finder.given:
-            return None
-        if namers:
-            is_own = set(map(class_key, namers.names)) <= set(
-                map(class_key, own_class_names(model))
-            )
-            is_overruled = model.learned and namers.is_learned is None
-            if not is_own or is_overruled or namers.classifier.fusion != "geometric":
-                return None
-        return Evidence.of(model)
+        model, namers = self._finder.model, self._finder.namers
+        if model is None or namers is None:
+            return True
+        is_own = set(map(class_key, namers.names)) <= set(map(class_key, own_class_names(model)))
+        is_overruled = model.learned and namers.is_learned is None
+        return is_own and not is_overruled and namers.classifier.fusion == "geometric"
 
     def _require_evidence(self) -> Evidence:
         if self._finder.settings.cutoff is not None:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from localizer.arrays import log_total
 from localizer.classes.evidence import PRESENT_PROBABILITY
 from localizer.classes.examples import Examples, examples_of
 from localizer.classes.fitting import fit_probe
@@ -136,7 +137,7 @@ class ClassJob:
             return {}
         classifier = self.given.classifier
         logits = classifier.logits(np.concatenate(pool))
-        best = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)).max(axis=0)
+        best = np.exp(logits - log_total(logits)[:, None]).max(axis=0)
         return {
             name: vector
             for name, vector, chance in zip(

@@ -79,6 +79,13 @@ class TimelineJob:
         stored = readable_timeline(self.classes.store, self.classes.card)
         return (stored and stored.card.fingerprint) != self.fingerprint
 
+    def catch_up(self, engine: Engine) -> None:
+        """Learns the probe and then the timeline, as far as they are due."""
+        if self.classes.is_due():
+            self.classes.run()
+        if self.is_due():
+            self.run(engine)
+
     def run(self, engine: Engine) -> None:
         store, card = self.classes.store, self.classes.card
         if self.fingerprint is None:
