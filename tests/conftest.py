@@ -174,6 +174,11 @@ def write(tmp_path):
     return write_file
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes may hold a time, as in an archive, and both processes must collect the same names."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda"):
         import torch
