@@ -28,6 +28,7 @@ from pipeline.store.classes import LearnedClasses, put_learned, readable_learned
 from pipeline.store.features import read_features
 from pipeline.store.labels import read_labels
 from pipeline.store.ledger import Ledger
+from pipeline.store.lineage import extend_lineage
 from pipeline.store.models import ModelCard
 from pipeline.store.space import FeatureSpace
 from pipeline.store.store import Store
@@ -109,7 +110,9 @@ class ClassJob:
         if not self.names:
             put_learned(self.store, self.card, None)
             return
-        pool = self._read_pool()
+        by_video = self._read_pool()
+        extend_lineage(self.store, self.card, by_video)
+        pool = list(by_video.values())
         further = self._present_in(pool)
         vectors = np.array(list(further.values())) if further else None
         probe = fit_probe(self._read_labeled(), len(self.names), self._texts(), pool, vectors)
@@ -176,11 +179,11 @@ class ClassJob:
             )
         return [examples[video] for video in sorted(examples)]
 
-    def _read_pool(self) -> list[np.ndarray]:
+    def _read_pool(self) -> dict[str, np.ndarray]:
         """Returns the pseudo-labels' mean features in a sample of whole shards, to read the
         least."""
         if self.pool is None:
-            return []
+            return {}
         label_set, videos, most = self.pool.label_set, self.pool.videos, _MOST_ACTIONS_A_VIDEO
         least = label_set.threshold
         if self._further_names:
@@ -196,7 +199,7 @@ class ClassJob:
                 pool = SegmentPooling(video.features, self.store.space.grid)
                 if len(found[video.id]):
                     pooled[video.id] = unit_length(pool(found[video.id].segments[:most]))
-        return [pooled[video] for video in sorted(pooled)]
+        return dict(sorted(pooled.items()))
 
 
 def name_embedder(space: FeatureSpace) -> Embed:

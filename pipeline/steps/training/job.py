@@ -108,7 +108,7 @@ class Job:
     is_guessed: bool = False
     """Whether its videos' segments come from the classes' evidence, and not from people."""
     inherited: Collection[str] = ()
-    """The other videos that its parent, its labeler or its timeline learns from."""
+    """The other videos that its parent or its labeler has learned from."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -168,7 +168,7 @@ class Job:
         return replace(self, name=f"{self.name}-{self.fingerprint[:8]}")
 
     def inheriting(self, videos: set[str]) -> "Job":
-        others = videos.union(self.inherited).difference(video.id for video in self.videos)
+        others = videos.difference(video.id for video in self.videos)
         return replace(self, inherited=sorted(others))
 
     def delete_working_files(self) -> None:

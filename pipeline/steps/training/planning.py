@@ -59,5 +59,4 @@ def plan_job(
         videos=TrainingVideos.of(videos),
         features=[*ledger.fingerprint_of(segments), *extras],
         undecided=labeled.undecided,
-        inherited=co_trained,
     )

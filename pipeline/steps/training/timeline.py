@@ -23,6 +23,7 @@ from pipeline.steps.training.classes import ClassJob
 from pipeline.steps.training.selection import fixed_sample
 from pipeline.steps.training.timeline_streams import TimelineStreams
 from pipeline.store.classes import readable_learned
+from pipeline.store.lineage import extend_lineage
 from pipeline.store.models import readable_card
 from pipeline.store.stored_model import StoredModel
 from pipeline.store.timelines import StoredTimeline, TimelineCard, put_timeline, readable_timeline
@@ -93,6 +94,7 @@ class TimelineJob:
             return
         nodes = engine.nodes()
         workers, pool = plan_training(nodes, 1), self._chosen_pool()
+        extend_lineage(store, card, pool)
         # A worker gets only what it needs, since a large store's ledgers take hundreds of MB.
         streams = self.streams.only([*self.classes.labeled.events, *pool])
         classes = replace(self.classes, ledger=streams.main_ledger, pool=None, embed=None)

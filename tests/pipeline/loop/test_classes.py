@@ -13,7 +13,7 @@ from tensorboardX.proto.event_pb2 import Event
 import actionmine
 from actionmine import ActionmineError
 from pipeline.store.classes import find_learned
-from pipeline.store.models import require_model
+from pipeline.store.models import find_trained_on, require_model
 from pipeline.store.store import Store
 from tests.drills import DRILLS, OPTIONS
 from tests.samples import (
@@ -108,6 +108,15 @@ def test_other_names_are_learned_again_without_training(drills, copy, tmp_path):
     assert not result.stage1.trained
     assert result.scores[result.current].named.average > 80
     assert actionmine.load(copy).classes == ["play 1", "play 2"]
+
+
+def test_a_video_that_only_the_probe_has_read_counts_as_seen(drills, copy, write):
+    store = Store.open(copy)
+    add_shard(store, encoded("late", synthetic_video(50)[0]))
+    renamed = write("plays.json", drills.annotations.read_text().replace("drill", "play"))
+    (done,) = actionmine.refresh(store=copy, annotations=renamed, min_new=9).rounds
+    assert not done.train.trained
+    assert "late" in find_trained_on(store, require_model(store, done.train.model))
 
 
 def test_the_gate_rejects_a_model_whose_names_are_wrong(drills, copy, write):
