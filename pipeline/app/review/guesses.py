@@ -42,6 +42,8 @@ class VideoGuesses(Record):
     hits: list[Hit] = Field(default_factory=list)
     doubts: list[float] = Field(default_factory=list)
     """The model is least sure at these times, most of all at the first."""
+    is_unfamiliar: bool = False
+    """Some of the video is unlike the labeled actions, and gets no hits for that reason."""
 
 
 class Guesses:
@@ -82,7 +84,8 @@ class Guesses:
             else:
                 times = np.array([sum(hit.segment) / 2 for hit in hits])
                 certainty = np.array([hit.score for hit in hits])
-        return VideoGuesses(hits=hits, doubts=_least_sure(times, certainty))
+        doubts, is_unfamiliar = _least_sure(times, certainty), bool(ranking.unfamiliar_videos)
+        return VideoGuesses(hits=hits, doubts=doubts, is_unfamiliar=is_unfamiliar)
 
     def _finder_for(self, model: StoredModel) -> Finder:
         """A model keeps its name when it learns its classes or its timeline again."""

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import actionmine
+from pipeline.app.review.guesses import Guesses
+from pipeline.app.review.library import Library
 from pipeline.store.store import Store
 from tests.samples import CLASS_VECTORS, add_shard, encoded, synthetic_store, synthetic_video
 
@@ -62,6 +64,15 @@ def test_they_get_hits_only_on_request_and_the_user_is_told(project, named):
     assert {hit.video for hit in trusting.hits} > {"v8"}
     assert [hit for hit in trusting.hits if hit.video == "v8"] == guarded.hits
     assert not trusting.unfamiliar
+
+
+def test_the_review_app_is_told_why_it_gets_no_guesses(project):
+    guesses = Guesses(Library(Store.open(project.store)), "auto")
+    answers = [guesses.for_video(video) for video in ("v8", "strange0")]
+    assert [(bool(one.hits), one.is_unfamiliar) for one in answers] == [
+        (True, False),
+        (False, True),
+    ]
 
 
 def test_names_that_are_scored_by_text_are_still_found_there(project, tmp_path):

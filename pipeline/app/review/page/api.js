@@ -20,7 +20,7 @@
  *
  * @typedef {{ video: string, segment: [number, number], score: number, label: string }} Hit
  * @typedef {Hit & { labeled: string[] }} Found
- * @typedef {{ hits: Hit[], doubts: number[] }} VideoGuesses
+ * @typedef {{ hits: Hit[], doubts: number[], is_unfamiliar: boolean }} VideoGuesses
  * @typedef {{ video: string, seconds: number, reason: string }} Place
  * @typedef {{ video: string, segments: number }} Use
  * @typedef {Use & { complete: boolean, held_out: boolean }} Labeled

@@ -77,7 +77,9 @@ async function showGuesses() {
   if (guesses !== editor.guesses) return;
   guesses.set(found);
   editor.draw();
-  note.textContent = `Guesses by ${overview.model}`;
+  note.textContent = found.is_unfamiliar
+    ? "Unfamiliar footage has no guesses. Label some, and train."
+    : `Guesses by ${overview.model}`;
 }
 
 async function requireSaved() {

@@ -95,18 +95,19 @@ def visit(browser, complaints):
 def open_with(visit, shared_app, video):
     """Opens the test's video with these guesses, each a start, an end, a class and a score."""
 
-    def open_tab(*guesses, doubts=(), **device):
+    def open_tab(*guesses, doubts=(), is_unfamiliar=False, **device):
         hits = [
             {"video": video, "segment": [start, end], "label": label, "score": score}
             for start, end, label, score in guesses
         ]
 
         def prepare(page):
-            answer = {"hits": hits, "doubts": list(doubts)}
+            answer = {"hits": hits, "doubts": list(doubts), "is_unfamiliar": is_unfamiliar}
             page.route("**/api/guesses*", lambda route: route.fulfill(json=answer))
 
         page = visit(shared_app, video, prepare, **device)
-        expect(page.locator("#guesses-note")).to_contain_text("Guesses by")
+        note = "Unfamiliar footage has no guesses" if is_unfamiliar else "Guesses by"
+        expect(page.locator("#guesses-note")).to_contain_text(note)
         return page
 
     return open_tab

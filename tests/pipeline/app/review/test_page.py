@@ -275,6 +275,11 @@ def test_guesses_that_come_late_leave_a_half_typed_name(app, video, stored, visi
     assert stored(page) == [(0, 1, "call")]
 
 
+def test_the_reason_for_having_no_guesses_is_shown_whole(open_with):
+    note = open_with(is_unfamiliar=True).locator("#guesses-note")
+    assert note.evaluate("note => note.scrollWidth <= note.clientWidth")
+
+
 def test_a_video_that_is_not_at_hand_links_to_its_source_at_that_time(app, visit):
     page = visit(app, "web")
     press(page, ">>")
