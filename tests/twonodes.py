@@ -66,8 +66,9 @@ class TwoNodes:
         exits.callback(_shell, f"umount --lazy {self.scratch}")
 
     def _environment(self, folder):
-        address = {"RAY_ADDRESS": f"{HEAD}:6379"}
-        return client_environment(f"{HEAD}:9000") | quiet_environment(folder) | address
+        # With no route to the hub, its client would try again for a minute.
+        own = {"RAY_ADDRESS": f"{HEAD}:6379", "HF_HUB_OFFLINE": "1"}
+        return client_environment(f"{HEAD}:9000") | quiet_environment(folder) | own
 
     def _start_node(self, prefix, *options):
         link = "worker" if prefix else "head"

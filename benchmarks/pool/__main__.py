@@ -66,8 +66,7 @@ def main() -> None:
     false_hits["all suturing models, golf"] = {
         k: sum(own[k] for own in on_golf) for k in on_golf[0]
     }
-    recalls = {
-        "reels: actions in unseen videos": on_reels.result(),
+    recalls = on_reels.result() | {
         "suturing: actions from a new camera": camera.result(),
         "golf: videos from elsewhere with a hit": elsewhere.result(),
     }

@@ -10,6 +10,7 @@ from benchmarks.pool.gap import MOSTLY_UNRELATED, self_train
 from benchmarks.pool.precision import judge
 from benchmarks.pool.tasks import Figures, Task
 from benchmarks.real_footage import write_filtered
+from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.annotations.reading import read_annotations
 from pipeline.messages.formatting import format_table
 from pipeline.store.features import Attempt, list_shards, read_features
@@ -27,27 +28,27 @@ _NEW_CAMERA = (
 )
 
 
-def train_on_reels(reels: Task) -> Figures:
+def train_on_reels(reels: Task) -> dict[str, Figures]:
     """Charades has only CLIP at a frame a second, so this model reads nothing else."""
-
-    def measure() -> Figures:
-        store = reels.full_store
-        actionmine.refresh(
-            store=store,
-            videos=[reels.folder / "videos"],
-            annotations=reels.annotations,
-            frame_step=30,
-            extra_streams="off",
-            engine="local",
-        )
-        truth = read_annotations(reels.annotations).subset("validation")
-        truth |= read_annotations(reels.folder / "unlabeled_truth.json").videos
-        return {
-            name: judge(_hits(store, list(truth), open_set), truth, store)
+    store = reels.full_store
+    actionmine.refresh(
+        store=store,
+        videos=[reels.folder / "videos"],
+        annotations=reels.annotations,
+        frame_step=30,
+        extra_streams="off",
+        engine="local",
+    )
+    named = read_annotations(reels.annotations).subset("validation")
+    named |= read_annotations(reels.folder / "unlabeled_truth.json").videos
+    unnamed = {video: own.all_named(AGNOSTIC_LABEL) for video, own in named.items()}
+    return {
+        f"reels: actions in unseen videos, {kind}": {
+            name: judge(_hits(store, list(truth), open_set, truth is named), truth, store)
             for name, open_set in GUARDS.items()
         }
-
-    return reels.kept("all labels", "recall", measure)
+        for kind, truth in [("with their names", named), ("without names", unnamed)]
+    }
 
 
 def on_strange_footage(task: Task, run: str) -> Figures:
@@ -135,8 +136,8 @@ def from_elsewhere(task: Task, run: str) -> Figures:
     return task.kept(run, "hits elsewhere", measure)
 
 
-def _hits(store: Path, videos: list, open_set: bool | None) -> list:
-    return actionmine.detect(videos, store=store, named=True, open_set=open_set).hits
+def _hits(store: Path, videos: list, open_set: bool | None, named: bool = True) -> list:
+    return actionmine.detect(videos, store=store, named=named, open_set=open_set).hits
 
 
 def _count(store: Path, videos: list, minutes: float) -> Figures:

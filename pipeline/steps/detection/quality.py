@@ -8,6 +8,7 @@ import numpy as np
 from localizer.metrics.thresholds import NEVER, Bins, Curve, thresholds_for
 from pipeline.annotations.class_edits import Renaming
 from pipeline.annotations.class_names import class_key
+from pipeline.annotations.dataset import AGNOSTIC_LABEL
 from pipeline.messages.errors import some_of
 from pipeline.messages.formatting import counted, format_table
 from pipeline.schema.records import Record
@@ -112,6 +113,11 @@ class Evidence(NamedTuple):
         rows = zip(outcomes.bins, curve(lowest).tolist(), strict=True)
         bins = [(name, score, *counts) for (name, _, *counts), score in rows]
         return cls(outcomes.model_copy(update={"bins": bins}), "holdout", curve)
+
+    @property
+    def has_names(self) -> bool:
+        """Says whether a hit needed the right class to count as right."""
+        return bool(set(self.outcomes.true_counts) - {AGNOSTIC_LABEL})
 
     def thresholds(self, target: float, names: Sequence[str]) -> dict[str, float]:
         keys = list(

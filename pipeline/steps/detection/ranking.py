@@ -50,8 +50,11 @@ class Ranking:
         self._names = finder.namers.names if finder.namers else [AGNOSTIC_LABEL]
         self._evidence = evidence if self._was_judged() else None
         self._thresholds: dict[str, float] = {}
+        self._needs_names = finder.namers is not None
         if target := finder.settings.target_precision:
-            self._thresholds = self._require_evidence().thresholds(target, self._names)
+            judged = self._require_evidence()
+            self._thresholds = judged.thresholds(target, self._names)
+            self._needs_names |= judged.has_names
 
     def add(self, video: VideoFeatures, found: Proposals) -> None:
         timeline, namers = self._finder.timeline, self._finder.namers
@@ -63,7 +66,7 @@ class Ranking:
         competing = found[:0] if self._thresholds and is_cross_validated else found
         rescored = timeline.rescored(video, competing, FOR_HITS)
         proposed = _distinct(rescored[self.cutoff.passes(self._corrected(rescored))], found, video)
-        events = self._corrected(timeline.hits(video, proposed, namers))
+        events = self._corrected(timeline.hits(video, proposed, namers, self._needs_names))
         events = events[self.cutoff.passes(events)]
         if namers and namers.is_learned is not None and not namers.is_learned.all():
             # Only text can give a new name. Its action is then none of the learned classes.
@@ -89,7 +92,7 @@ class Ranking:
         # Hits below the model's own cutoff were never judged.
         if self._evidence is None or settings.cutoff is not None:
             return None
-        if not names and set(self._evidence.outcomes.true_counts) - {AGNOSTIC_LABEL}:
+        if not names and self._evidence.has_names:
             return None
         model, judged = self._finder.model, self._names
         if names and model and len(judged) >= len(own_class_names(model)):

@@ -110,17 +110,21 @@ class TimelineReader:
         """Returns the timeline's own events of the wanted classes, numbered as in `namers`."""
         return self._wanted(self.read(video).events, namers)
 
-    def hits(self, video: VideoFeatures, proposed: Proposals, namers: Namers | None) -> Proposals:
+    def hits(
+        self, video: VideoFeatures, proposed: Proposals, namers: Namers | None, needs_names: bool
+    ) -> Proposals:
         """Lets the localizer's distinct and rescored proposals compete with the timeline's events.
 
         All of the model's classes take part, so the hits of one do not depend on which are wanted.
+        A proposal's score falls with the doubt about its class only if the list `needs_names`.
         """
         events, scheme = self.read(video).events, self.card.fitted.scheme
         if len(proposed) and self._own:
             classifier = replace(self._own.classifier, fusion="class")
             named = self.name(video, proposed, self._own, classifier)
             classes = np.array(self._own_classes)[named.classes]
-            proposed = Proposals(named.segments, proposed.scores * named.scores, classes)
+            scores = proposed.scores * named.scores if needs_names else proposed.scores
+            proposed = Proposals(named.segments, scores, classes)
         elif scheme.num_classes > 1:
             proposed = proposed[:0]
         is_lasting = ~scheme.is_point[proposed.classes]

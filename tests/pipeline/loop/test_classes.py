@@ -110,7 +110,8 @@ def test_other_names_are_learned_again_without_training(drills, copy, tmp_path):
     assert actionmine.load(copy).classes == ["play 1", "play 2"]
 
 
-def test_a_video_that_only_the_probe_has_read_counts_as_seen(drills, copy, write):
+def test_a_video_that_only_the_probe_has_read_counts_as_seen(drills, copy, write, monkeypatch):
+    monkeypatch.setattr("pipeline.steps.training.timeline.TimelineJob.is_due", lambda _: False)
     store = Store.open(copy)
     add_shard(store, encoded("late", synthetic_video(50)[0]))
     renamed = write("plays.json", drills.annotations.read_text().replace("drill", "play"))
