@@ -19,6 +19,7 @@ CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 SPREADSHEET_ERROR = re.compile(r"#(?:¿?\w+\?|¡?[A-Z/0]+!|N/A)(?!\w)")
 """This matches errors such as #NAME?, #NOM? and #REF! in any language."""
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_CODE_FENCE = re.compile(r"```\w*\s*")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _HEADER_WITHIN_ROWS = 30
 _MOST_COLUMNS = 10_000
@@ -94,8 +95,12 @@ def parse_json(text: str, where: Path | str) -> Any:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """Yields the lines with their ends, and without the BOMs that joining files leaves inside."""
-    return (line[0].removeprefix("\ufeff") for line in re.finditer(r".*\n|.+", text))
+    """Yields the lines with their ends, and without the BOMs that joining files leaves inside.
+
+    The fences around text that was copied from a Markdown page become empty lines.
+    """
+    lines = (line[0].removeprefix("\ufeff") for line in re.finditer(r".*\n|.+", text))
+    return ("\n" if _CODE_FENCE.fullmatch(line) else line for line in lines)
 
 
 def split_rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:

@@ -221,6 +221,19 @@ def test_a_refusal_has_advice_that_fits_the_file(write, name, content, fps, mess
         read_annotations(write(name, content), fps)
 
 
+@pytest.mark.parametrize(
+    ("read", "name", "content"),
+    [
+        (lambda path: read_annotations(path).videos, "a.csv", "video,start,end\na.mp4,1,2\n"),
+        (read_list, "a.txt", "https://example.invalid/a.mp4\n"),
+    ],
+    ids=["annotations", "list"],
+)
+def test_the_fences_of_a_markdown_page_are_no_videos(write, read, name, content):
+    clean = read(write(name, content))
+    assert read(write(name, f"```csv\n{content}```\n")) == clean
+
+
 def test_a_workbook_is_no_list_of_videos(tmp_path):
     with pytest.raises(ActionmineError, match="CSV UTF-8"):
         read_list(workbook(tmp_path / "a.xlsx", one=[["url"]]))
