@@ -30,6 +30,7 @@ from tests.twonodes import TwoNodes, two_nodes
 
 CLIPS = 8
 _STALL_SECONDS = 240
+_KILL_A_DOWNLOADER = "kill a downloader"
 # Encoders with other numbers of threads round differently.
 _TOLERANCE = 2e-3
 
@@ -61,7 +62,7 @@ class Experiment:
         self._committed_at: dict[str, float] = {}
         self._faults: dict[str, Callable[[], bool]] = {
             "kill an encoder": lambda: self._kill_worker("Encode"),
-            "kill a downloader": lambda: self._kill_worker("Download"),
+            _KILL_A_DOWNLOADER: lambda: self._kill_worker("Download"),
             "kill the driver": self._kill_driver,
             "kill a node": self._kill_node,
             "kill the S3 server": self._kill_s3,
@@ -89,20 +90,26 @@ class Experiment:
         )
 
     def _strike(self, fault: str) -> bool:
-        """Waits for a new shard, so that each fault meets a scrape at work."""
-        shards, deadline = list_shards(self.store), time.monotonic() + _STALL_SECONDS
+        """Waits for a new shard or request, so that each fault meets a scrape at work."""
+        # The downloaders may be done and gone before the first shard is written.
+        is_early = fault == _KILL_A_DOWNLOADER
+
+        def progress() -> int:
+            return len(self._nodes.site.requests if is_early else list_shards(self.store))
+
+        before, deadline = progress(), time.monotonic() + _STALL_SECONDS
         while True:
             if self._driver is None or self._driver.poll() is not None:
                 stored = Ledger.read(self.store).stored
                 self._committed_at = dict.fromkeys(stored, time.monotonic()) | self._committed_at
                 self._videos = max(self._videos, len(stored) + self._videos_ahead)
-                self._driver, shards = self._scrape(), list_shards(self.store)
-            if list_shards(self.store) != shards:
+                self._driver, before = self._scrape(), progress()
+            if progress() != before:
                 break
             if time.monotonic() > deadline:
-                raise TimeoutError(f"No shard came for {_STALL_SECONDS} s.")
+                raise TimeoutError(f"The scrape stood still for {_STALL_SECONDS} s.")
             time.sleep(0.3)
-        time.sleep(self._random.uniform(0, 1.5))
+        time.sleep(0 if is_early else self._random.uniform(0, 1.5))
         return self._driver.poll() is None and self._faults[fault]()
 
     def _kill_worker(self, kind: str) -> bool:
