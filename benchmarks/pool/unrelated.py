@@ -1,6 +1,7 @@
 """Counts hits and pseudo-labels in footage that has none of a model's actions."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,15 +40,21 @@ def train_on_reels(reels: Task) -> dict[str, Figures]:
         extra_streams="off",
         engine="local",
     )
-    named = read_annotations(reels.annotations).subset("validation")
-    named |= read_annotations(reels.folder / "unlabeled_truth.json").videos
-    unnamed = {video: own.all_named(AGNOSTIC_LABEL) for video, own in named.items()}
-    return {
-        f"reels: actions in unseen videos, {kind}": {
-            name: judge(_hits(store, list(truth), open_set, truth is named), truth, store)
+    videos = read_annotations(reels.annotations).subset("validation")
+    videos |= read_annotations(reels.folder / "unlabeled_truth.json").videos
+
+    def measure(named: bool) -> Figures:
+        truth = videos if named else {v: own.all_named(AGNOSTIC_LABEL) for v, own in videos.items()}
+        return {
+            name: judge(_hits(store, list(truth), open_set, named), truth, store)
             for name, open_set in GUARDS.items()
         }
-        for kind, truth in [("with their names", named), ("without names", unnamed)]
+
+    return {
+        f"reels: actions in unseen videos, {kind}": reels.kept(
+            "all labels", f"recall {kind}", partial(measure, named)
+        )
+        for kind, named in [("with their names", True), ("without names", False)]
     }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from pipeline.store.ledger import Ledger
-from pipeline.store.models import Lineage, ModelCard, lineage_key
+from pipeline.store.models import Lineage, ModelCard, lineage_key, readable_lineage
 from pipeline.store.store import Store
 
 
@@ -12,7 +12,7 @@ def read_lineage(store: Store, ledger: Ledger, card: ModelCard) -> Lineage:
 
     What an imported model has seen is unknown, and is taken to be nothing.
     """
-    recorded = store.readable_record(lineage_key(card), Lineage)
+    recorded = readable_lineage(store, card)
     if recorded or card.training is None:
         return recorded or Lineage(videos=[])
     return Lineage(videos=[], possibly=list(ledger.stored), unseen_holdouts=list(card.scores))
@@ -20,7 +20,7 @@ def read_lineage(store: Store, ledger: Ledger, card: ModelCard) -> Lineage:
 
 def extend_lineage(store: Store, card: ModelCard, videos: Collection[str]) -> None:
     """Adds videos that the model's probe or timeline is about to learn from."""
-    recorded = store.readable_record(lineage_key(card), Lineage) if videos else None
+    recorded = readable_lineage(store, card) if videos else None
     if recorded and not set(videos) <= set(recorded.videos):
         together = sorted({*recorded.videos, *videos})
         store.put_record(lineage_key(card), recorded.model_copy(update={"videos": together}))

@@ -281,9 +281,13 @@ def add_model(
         raise name_taken(card.name)
 
 
+def readable_lineage(store: Store, card: ModelCard) -> Lineage | None:
+    return store.readable_record(lineage_key(card), Lineage)
+
+
 def find_trained_on(store: Store, card: ModelCard) -> set[str] | None:
     """Returns the videos of the model's lineage, if they are known exactly."""
-    lineage = store.readable_record(lineage_key(card), Lineage)
+    lineage = readable_lineage(store, card)
     return set(lineage.videos) if lineage and not lineage.possibly else None
 
 
